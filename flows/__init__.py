@@ -1,0 +1,1 @@
+"""Prefect flows and the command line. Not a public import."""

@@ -1,0 +1,26 @@
+"""Leaf segmentation, features and classifiers: the science behind leafflow, with no Prefect or Dask."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leafcore.classifiers.species import make_classifier
+    from leafcore.extraction import segment
+    from leafcore.model_files import load_model
+    from leafcore.transformer import LeafFeatures
+
+__all__ = ["LeafFeatures", "load_model", "make_classifier", "segment"]
+
+# Imported on first use, so that `leafflow --help` does not wait for scikit-learn.
+_MODULES = {
+    "LeafFeatures": "leafcore.transformer",
+    "load_model": "leafcore.model_files",
+    "make_classifier": "leafcore.classifiers.species",
+    "segment": "leafcore.extraction",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'leafcore' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

@@ -1,0 +1,93 @@
+"""One path from an image to its features: decode, segment, prepare, describe."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, repeat
+
+import numpy as np
+
+from leafcore.arrays import Array, Mask
+from leafcore.duplicates import signature
+from leafcore.errors import ImageError
+from leafcore.images import ImageInput, Picture, decode, decode_mask
+from leafcore.parts import BatchedDescriptor, Segmentation
+from leafcore.quality import Quality, assess
+from leafcore.recipes import Recipe, RecipeInput, load_recipe
+from leafcore.specimen import Specimen
+
+_NETWORK_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """`features` is float32, in the order of the recipe's columns. `signature` finds near-duplicates."""
+
+    features: Array
+    quality: Quality
+    signature: bytes
+
+
+def segment(image: ImageInput, recipe: RecipeInput = "leaf") -> Mask:
+    """Boolean mask of the whole upright frame, at the recipe's working size.
+
+    `image` is a path, the bytes of a file, or an array. Raises ImageError if it holds no leaf.
+    """
+    try:
+        return locate(image, load_recipe(recipe))[1].mask
+    except ImageError as error:
+        raise ImageError(f"{name_of(image, 0)}: {error}") from error
+
+
+def locate(image: ImageInput, recipe: Recipe, mask: ImageInput | None = None) -> tuple[Picture, Segmentation]:
+    """Decode an image and find the plant in it, or take the user's `mask` for it."""
+    picture = decode(image, recipe.size)
+    found = recipe.segmenter.segment(picture) if mask is None else Segmentation(decode_mask(mask, picture))
+    if not found.mask.any():
+        raise ImageError("no leaf found: the mask is empty")
+    return picture, found
+
+
+def extract(
+    images: Iterable[ImageInput], recipe: Recipe, masks: Iterable[ImageInput | None] | None = None
+) -> Iterator[Extraction | ImageError]:
+    """Features of each image in turn, or the error that says why it has none."""
+    batched = {key: part for key, part in recipe.descriptors.items() if isinstance(part, BatchedDescriptor)}
+    pairs = zip(images, repeat(None) if masks is None else masks, strict=masks is not None)
+    measured = (_measure(image, mask, recipe) for image, mask in pairs)
+    while batch := list(islice(measured, _NETWORK_BATCH if batched else 1)):
+        good = [item for item in batch if not isinstance(item, ImageError)]
+        for key, descriptor in batched.items() if good else ():
+            rows = descriptor.describe_batch([specimen for _, specimen in good])
+            for (extraction, _), row in zip(good, rows, strict=True):
+                extraction.features[recipe.spans[key]] = row
+        for item in batch:
+            yield item if isinstance(item, ImageError) else _checked(item[0], recipe)
+
+
+def name_of(image: ImageInput, position: int) -> str:
+    """What to call an image in a message: its path, if it has one."""
+    return os.fspath(image) if isinstance(image, str | os.PathLike) else f"image {position}"
+
+
+def _measure(
+    image: ImageInput, mask: ImageInput | None, recipe: Recipe
+) -> tuple[Extraction, Specimen] | ImageError:
+    try:
+        picture, found = locate(image, recipe, mask)
+        specimen = recipe.preparation.prepare(picture, found.mask)
+        features = np.empty(len(recipe.columns), np.float32)
+        for key, descriptor in recipe.descriptors.items():
+            if not isinstance(descriptor, BatchedDescriptor):
+                features[recipe.spans[key]] = descriptor.describe(specimen)
+        return Extraction(features, assess(picture, found), signature(picture)), specimen
+    except ImageError as error:
+        # A new error, since the old one's traceback would keep the pixels alive.
+        return ImageError(str(error))
+
+
+def _checked(extraction: Extraction, recipe: Recipe) -> Extraction | ImageError:
+    finite = np.isfinite(extraction.features)
+    if finite.all():
+        return extraction
+    return ImageError(f"{list(recipe.columns)[finite.argmin()]} cannot be measured on this image")
