@@ -1,0 +1,35 @@
+"""How accuracy is measured on the research collections."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
+from leafcore.arrays import Array
+from leafcore.images import SUFFIXES
+
+LEAF_SETS = ("swedish", "flavia-grey", "uci", "silhouettes")
+
+
+def load_set(folder: Path) -> tuple[list[Path], Array]:
+    """Images and their folder names, with byte-identical copies dropped."""
+    unique: dict[bytes, Path] = {}
+    for path in sorted(folder.glob("*/*")):
+        if path.suffix.lower() in SUFFIXES:
+            unique.setdefault(hashlib.sha256(path.read_bytes()).digest(), path)
+    paths = list(unique.values())
+    return paths, np.array([path.parent.name for path in paths])
+
+
+def splits(name: str, labels: Array) -> Iterator[tuple[Array, Array]]:
+    """Swedish: ten random draws of 25 training images per species. Any other set: stratified five-fold."""
+    if name != "swedish":
+        yield from StratifiedKFold(5, shuffle=True, random_state=0).split(labels, labels)
+        return
+    random = np.random.default_rng(0)
+    members = [np.flatnonzero(labels == species) for species in np.unique(labels)]
+    for _ in range(10):
+        train = np.sort(np.concatenate([random.choice(rows, 25, replace=False) for rows in members]))
+        yield train, np.setdiff1d(np.arange(len(labels)), train)

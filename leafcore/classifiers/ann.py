@@ -1,0 +1,97 @@
+"""A multi-layer perceptron, trained by Adam on cross-entropy."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+from sklearn import config_context
+from sklearn.neural_network import MLPClassifier
+
+from leafcore.arrays import Array
+from leafcore.classifiers.learner import Examples, Learner
+from leafcore.predictors import Network, Points, softmax
+from leafcore.sampling import assign_folds
+
+_MIN_STEPS = 300
+_MAX_ROWS_SEEN = 2_000_000
+
+
+def cross_entropy(network: Network, points: Array, labels: Array) -> float:
+    shares = softmax(network.scores(Points(points)).astype(float))[np.arange(len(labels)), labels]
+    return float(-np.log(shares + 1e-12).mean())
+
+
+class Perceptron(Learner):
+    """`layers` hidden layers of `units` each.
+
+    With a `validation` share, training stops once that share's loss has not fallen for `patience` epochs, and
+    the best epoch is kept. Without one it runs for all its `epochs`.
+    """
+
+    grid: ClassVar[dict[str, list[Any]]] = {"penalty": [0.001, 0.1]}
+
+    layers: int = Field(1, ge=1)
+    units: int = Field(128, ge=1)
+    activation: Literal["relu", "logistic"] = "relu"
+    penalty: float = Field(0.001, ge=0)
+    learning_rate: float = Field(0.003, gt=0)
+    batch: int = Field(128, ge=1)
+    epochs: int = Field(30, ge=1)
+    validation: float = Field(0, ge=0, le=0.5)
+    patience: int = Field(10, ge=1)
+
+    def economy(self, rows: int, classes: int) -> str | None:
+        epochs = self._epochs(rows)
+        return f"trains for at most {epochs} epochs" if epochs < self.epochs else None
+
+    def fit(self, examples: Examples) -> Network:
+        held = self.held_out(examples)
+        best, lowest, waited = None, np.inf, 0
+        for network in self.train(examples, ~held):
+            loss = (
+                cross_entropy(network, examples.points.values[held], examples.labels[held])
+                if held.any()
+                else 0
+            )
+            if loss <= lowest:
+                best, lowest, waited = network, loss, 0
+            elif (waited := waited + 1) >= self.patience:
+                break
+        return best or network
+
+    def held_out(self, examples: Examples) -> Array:
+        """Which rows watch for overfitting. A class that would lose all its rows gives none."""
+        if not self.validation:
+            return np.zeros(len(examples.labels), bool)
+        held = assign_folds(examples.labels, examples.groups, round(1 / self.validation), examples.seed) == 0
+        chosen: Array = held & np.isin(examples.labels, examples.labels[~held])
+        return chosen
+
+    def train(self, examples: Examples, rows: Array) -> Iterator[Network]:
+        """The network after each epoch on `rows`."""
+        points, labels = examples.points.values[rows], examples.labels[rows]
+        # Centred inputs of moderate size train far faster. Both steps fold into the first layer.
+        centre, scale = points.mean(axis=0), np.float32(1 / (np.sqrt(points.var(axis=0).mean()) or 1))
+        points = (points - centre) * scale
+        perceptron = MLPClassifier(
+            (self.units,) * self.layers,
+            activation=self.activation,
+            alpha=self.penalty,
+            learning_rate_init=self.learning_rate,
+            batch_size=min(self.batch, len(labels)),
+            # A generator, since a number would give every epoch the same order.
+            random_state=np.random.RandomState(examples.seed),
+        )
+        for _ in range(self._epochs(len(labels))):
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                perceptron.partial_fit(points, labels, classes=np.arange(examples.classes))
+            weights = [layer.copy() for layer in perceptron.coefs_]
+            biases = [layer.copy() for layer in perceptron.intercepts_]
+            weights[0] *= scale
+            biases[0] -= centre @ weights[0]
+            yield Network(weights, biases, self.activation)
+
+    def _epochs(self, rows: int) -> int:
+        enough = min(100, _MIN_STEPS // -(-rows // self.batch))
+        return max(1, min(max(self.epochs, enough), _MAX_ROWS_SEEN // rows))

@@ -1,0 +1,66 @@
+"""The steps in front of a classifier, fitted once on a fold's training rows and shared by all candidates."""
+
+from functools import cached_property
+from pkgutil import resolve_name
+
+import numpy as np
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from leafcore.arrays import Array
+from leafcore.classifiers.discriminant import Discriminant
+from leafcore.classifiers.learner import Examples, Learner
+from leafcore.predictors import Points, Projection
+from leafcore.recipes import Training
+from leafcore.selection import SELECTORS
+
+
+def view_key(learner: Learner, training: Training) -> float | None:
+    """Learners with the same key see the same points: the projection's shrinkage, or None for no projection."""
+    return learner.shrinkage if training.projection == "lda" or learner.always_projected else None
+
+
+class Front:
+    """Scaling, selection and projection of (n, d) float32 `features`, as a recipe asks.
+
+    `classes` holds the labels that occur; learners see their positions in it.
+    """
+
+    def __init__(self, features: Array, labels: Array, groups: Array, training: Training, seed: int) -> None:
+        self.classes, self._labels = np.unique(labels, return_inverse=True)
+        self._features, self._groups, self._training, self._seed = features, groups, training, seed
+
+    def view(self, key: float | None) -> tuple[Projection, Examples]:
+        """The projection for a `view_key`, and the training rows seen through it."""
+        if key is None:
+            offset, scale = self._scaling.offset[self.columns], self._scaling.weights[self.columns]
+            projection = Projection(self.columns, offset, scale)
+        else:
+            projection = self.discriminant.projection(key)
+        order = np.argsort(self._labels, kind="stable")
+        points = Points(projection.apply(self._features)[order])
+        return projection, Examples(points, self._labels[order], self._groups[order], self._seed)
+
+    @cached_property
+    def discriminant(self) -> Discriminant:
+        return Discriminant(self._features, self._labels, self.columns)
+
+    @cached_property
+    def columns(self) -> Array:
+        """The columns that the recipe's selector keeps."""
+        if self._training.selector is None:
+            return np.arange(self._features.shape[1])
+        selector = resolve_name(SELECTORS[self._training.selector])(keep=self._training.keep)
+        kept: Array = selector.fit(self._scaling.apply(self._features), self._labels).get_support(
+            indices=True
+        )
+        return kept
+
+    @cached_property
+    def _scaling(self) -> Projection:
+        if self._training.scaling == "minmax":
+            scaler = MinMaxScaler().fit(self._features)
+            offset, scale = scaler.data_min_, scaler.scale_
+        else:
+            scaler = StandardScaler().fit(self._features)
+            offset, scale = scaler.mean_, 1 / scaler.scale_
+        return Projection(np.arange(len(scale)), offset.astype(np.float32), scale.astype(np.float32))

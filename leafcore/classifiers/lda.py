@@ -1,0 +1,15 @@
+"""Shrinkage linear discriminant analysis: the nearest class mean in the discriminant projection."""
+
+from typing import Any, ClassVar
+
+from leafcore.classifiers.discriminant import class_means
+from leafcore.classifiers.learner import Examples, Learner
+from leafcore.predictors import Centroids
+
+
+class LinearDiscriminant(Learner):
+    grid: ClassVar[dict[str, list[Any]]] = {"shrinkage": [0.01, 0.03, 0.1, 0.3, 0.6]}
+    always_projected: ClassVar[bool] = True
+
+    def fit(self, examples: Examples) -> Centroids:
+        return Centroids(class_means(examples.points.values, examples.labels))

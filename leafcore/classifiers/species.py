@@ -1,0 +1,67 @@
+"""A recipe's whole training set-up as one scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from leafcore.arrays import Array
+from leafcore.classifiers.choice import FOLDS, choose
+from leafcore.classifiers.learner import Candidate, candidates
+from leafcore.classifiers.trials import Rows, fit_final
+from leafcore.errors import TrainingError
+from leafcore.recipes import RecipeInput, Training, load_recipe
+from leafcore.sampling import assign_folds
+
+
+class SpeciesClassifier(ClassifierMixin, BaseEstimator):
+    """Scales, selects, projects, tunes, chooses and calibrates, all on the rows given to `fit`.
+
+    After `fit`, `classifier_` names the choice and `settings_` holds its tuned values.
+    """
+
+    def __init__(self, classifier: str = "auto", recipe: RecipeInput = "leaf", random_state: int = 0) -> None:
+        self.classifier = classifier
+        self.recipe = recipe
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows with the same value in `groups`, such as leaves of one plant, never fall in different folds."""
+        X, y = validate_data(self, X, y, dtype=np.float32, order="C")
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise TrainingError("y holds only one class; a classifier needs at least two")
+        groups = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        check_consistent_length(X, groups)
+        rows = Rows(labels, groups, assign_folds(labels, groups, FOLDS, self.random_state), self.random_state)
+        training, field = _field(self.classifier, self.recipe)
+        winner, temperature = choose(X, rows, training, field)
+        self.pipeline_ = fit_final(X, rows, training, winner, temperature).pipeline
+        self.classifier_, self.settings_ = winner.name, winner.learner.model_dump()
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.pipeline_.probabilities(validate_data(self, X, dtype=np.float32, order="C", reset=False))
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        predicted: Array = self.classes_[best]
+        return predicted
+
+
+def make_classifier(name: str = "auto", recipe: RecipeInput = "leaf") -> SpeciesClassifier:
+    """An estimator for the matrix of `LeafFeatures(recipe)`.
+
+    `name` is "svm", "ann", "knn", "rf", "pnn" or "lda", or "auto" for the best of the recipe's classifiers.
+    """
+    _field(name, recipe)
+    return SpeciesClassifier(name, recipe)
+
+
+def _field(name: str, recipe: RecipeInput) -> tuple[Training, list[Candidate]]:
+    training = load_recipe(recipe).training
+    return training, candidates(training, [] if name == "auto" else [name])

@@ -1,0 +1,226 @@
+"""Fitted models as plain arrays, which is how they are stored.
+
+They need NumPy alone, so a model answers without importing scikit-learn and outlives its releases.
+The names and fields of these classes are part of the stored format.
+"""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from leafcore.arrays import Array
+
+_CHUNK_CELLS = 20_000_000
+
+
+@dataclass(eq=False)
+class Points:
+    """(n, d) float32 rows that keep their distances to the last reference, which many settings share."""
+
+    values: Array
+    _last: tuple[Array, Array] | None = field(default=None, repr=False)
+
+    def squared_distances(self, reference: Array) -> Array:
+        """(n, len(reference)). Do not write to the result."""
+        last = self._last
+        if last is None or last[0] is not reference:
+            last = self._last = reference, squared_distances(self.values, reference)
+        return last[1]
+
+
+def squared_distances(rows: Array, reference: Array) -> Array:
+    distances: Array = (rows * -2) @ reference.T
+    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
+    distances += np.einsum("ij,ij->i", reference, reference)
+    return np.maximum(distances, 0, out=distances)
+
+
+def chunks(rows: int, width: int) -> list[slice]:
+    """Slices of `rows` small enough for an array of `width` columns each to stay near 80 MB."""
+    step = max(1, _CHUNK_CELLS // max(1, width))
+    return [slice(start, start + step) for start in range(0, max(1, rows), step)]
+
+
+def softmax(scores: Array) -> Array:
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    shares: Array = weights / weights.sum(axis=-1, keepdims=True)
+    return shares
+
+
+class Predictor(Protocol):
+    def scores(self, points: Points) -> Array:
+        """(n, classes) finite scores, higher for likelier classes, on a scale that calibration divides."""
+
+
+@dataclass(eq=False)
+class Projection:
+    """Keeps `columns`, subtracts `offset`, and multiplies by `weights`: a value per column, or a matrix."""
+
+    columns: Array
+    offset: Array
+    weights: Array
+
+    def apply(self, features: Array) -> Array:
+        multiply = np.matmul if self.weights.ndim == 2 else np.multiply
+        return np.concatenate(
+            [
+                multiply(features[rows].take(self.columns, axis=1) - self.offset, self.weights)
+                for rows in chunks(len(features), len(self.columns))
+            ],
+            dtype=np.float32,
+        )
+
+
+@dataclass(eq=False)
+class Centroids:
+    """The nearest class mean."""
+
+    means: Array
+
+    def scores(self, points: Points) -> Array:
+        # The logarithm gives heavy tails: far from every class, none is certain.
+        scores: Array = -np.log1p(points.squared_distances(self.means) / self.means.shape[1])
+        return scores
+
+
+@dataclass(eq=False)
+class Network:
+    """A multi-layer perceptron."""
+
+    weights: list[Array]
+    biases: list[Array]
+    activation: str
+
+    def scores(self, points: Points) -> Array:
+        signal: Array = points.values @ self.weights[0] + self.biases[0]
+        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            hidden = np.maximum(signal, 0) if self.activation == "relu" else (1 + np.tanh(signal / 2)) / 2
+            signal = hidden @ weights + bias
+        return signal if signal.shape[1] > 1 else np.hstack([np.zeros_like(signal), signal])
+
+
+def kernel_matrix(kernel: str, gamma: float, points: Points, reference: Array) -> Array:
+    if kernel == "rbf":
+        similarity: Array = np.exp(points.squared_distances(reference) * np.float32(-gamma))
+        return similarity
+    products: Array = (points.values * np.float32(gamma)) @ reference.T
+    return products if kernel == "linear" else (products + 1) ** 2
+
+
+@dataclass(eq=False)
+class KernelMachine:
+    """One kernel expansion per class, over shared `support` points."""
+
+    kernel: str
+    gamma: float
+    support: Array
+    coefficients: Array
+    intercepts: Array
+
+    def scores(self, points: Points) -> Array:
+        similarity = kernel_matrix(self.kernel, self.gamma, points, self.support)
+        scores: Array = similarity @ self.coefficients + self.intercepts
+        return scores
+
+
+def _log_votes(voted: Array, weights: Array, classes: int) -> Array:
+    cells = (voted + np.arange(len(voted))[:, None] * classes).ravel()
+    votes = np.bincount(cells, np.broadcast_to(weights, voted.shape).ravel(), len(voted) * classes)
+    return np.log(votes.reshape(-1, classes) / weights.sum() + 0.01).astype(np.float32)
+
+
+@dataclass(eq=False)
+class Neighbours:
+    """A vote of the `k` nearest points. The nearer neighbour breaks a tie."""
+
+    points: Array
+    labels: Array
+    k: int
+
+    def scores(self, points: Points) -> Array:
+        distances = points.squared_distances(self.points)
+        nearest = np.argpartition(distances, self.k - 1, axis=1)[:, : self.k]
+        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1)
+        voted = self.labels[np.take_along_axis(nearest, order, axis=1)]
+        return _log_votes(voted, 1 + 0.01 * 0.5 ** np.arange(self.k), self.labels.max() + 1)
+
+
+@dataclass(eq=False)
+class Parzen:
+    """Per class, the log of the mean of exp(−‖x − xᵢ‖² / 2σ²). `labels` is sorted."""
+
+    points: Array
+    labels: Array
+    sigma: float
+
+    def scores(self, points: Points) -> Array:
+        _, starts, counts = np.unique(self.labels, return_index=True, return_counts=True)
+        exponents = points.squared_distances(self.points) * (-0.5 / self.sigma**2)
+        peaks = np.maximum.reduceat(exponents, starts, axis=1)
+        exponents -= np.repeat(peaks, counts, axis=1)
+        # The floor avoids subnormal numbers, which are slow and add nothing to a sum of at least 1.
+        sums = np.add.reduceat(np.exp(np.maximum(exponents, -60, out=exponents)), starts, axis=1)
+        scores: Array = peaks + np.log(sums / counts)
+        return scores
+
+
+@dataclass(eq=False)
+class Forest:
+    """A majority vote of trees, whose nodes lie end to end. A leaf is its own left and right child."""
+
+    roots: Array
+    column: Array
+    threshold: Array
+    children: Array
+    label: Array
+    classes: int
+
+    def scores(self, points: Points) -> Array:
+        nodes = np.tile(self.roots, len(points.values))
+        moving = np.arange(len(nodes))
+        while len(moving):
+            here = nodes[moving]
+            right = points.values[moving // len(self.roots), self.column[here]] > self.threshold[here]
+            nodes[moving] = there = self.children[here, right.view(np.uint8)]
+            moving = moving[there != here]
+        voted = self.label[nodes].reshape(-1, len(self.roots))
+        return _log_votes(voted, np.ones(len(self.roots)), self.classes)
+
+
+@dataclass(eq=False)
+class Novelty:
+    """How far a leaf lies from every known species: the log of its Mahalanobis distance to the nearest mean.
+
+    A row is standardised, and its parts along `axes` are scaled down by `damping`; `means` went the same way.
+    """
+
+    standardise: Projection
+    axes: Array
+    damping: Array
+    means: Array
+
+    def whiten(self, standardised: Array) -> Array:
+        whitened: Array = standardised - ((standardised @ self.axes) * self.damping) @ self.axes.T
+        return whitened
+
+    def score(self, features: Array) -> Array:
+        nearest = [
+            squared_distances(self.whiten(self.standardise.apply(features[rows])), self.means).min(axis=1)
+            for rows in chunks(len(features), features.shape[1])
+        ]
+        return np.log1p(np.concatenate(nearest))
+
+
+@dataclass(eq=False)
+class Pipeline:
+    """Features to calibrated probabilities."""
+
+    projection: Projection
+    predictor: Predictor
+    temperature: float
+
+    def probabilities(self, features: Array) -> Array:
+        projected = self.projection.apply(features)
+        scores = [self.predictor.scores(Points(projected[rows])) for rows in chunks(len(features), 20_000)]
+        return softmax(np.concatenate(scores, dtype=np.float64) / self.temperature)
