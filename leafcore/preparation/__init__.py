@@ -2,4 +2,5 @@
 
 PREPARATIONS = {
     "crop": "leafcore.preparation.crop:Crop",
+    "grey_square": "leafcore.preparation.grey_square:GreySquare",
 }

@@ -1,0 +1,27 @@
+"""The clean-up that follows a plain threshold."""
+
+import cv2
+import numpy as np
+
+from leafcore.arrays import Mask
+from leafcore.errors import ImageError
+from leafcore.parts import Segmentation
+
+_FEWEST_OUTLINE_PIXELS = 20
+_SIZEABLE = 0.1
+_WHOLE_FRAME = 0.98
+
+
+def largest_object(foreground: Mask) -> Segmentation:
+    """Keep the largest piece of a (height, width) mask and fill its holes."""
+    found, _ = cv2.findContours(foreground.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    outlines = [outline for outline in found if len(outline) >= _FEWEST_OUTLINE_PIXELS]
+    if not outlines:
+        raise ImageError("no leaf found: nothing larger than a speck passes the threshold")
+    # Outlines run through the centres of pixels, so half of each is missing from the polygon.
+    areas = np.array([cv2.contourArea(outline) + len(outline) / 2 for outline in outlines])
+    if areas.max() > _WHOLE_FRAME * foreground.size:
+        raise ImageError("no leaf found: the background passes the threshold too; try the recipe 'leaf'")
+    mask = np.zeros(foreground.shape, np.uint8)
+    cv2.drawContours(mask, [outlines[areas.argmax()]], 0, 1, cv2.FILLED)
+    return Segmentation(mask.view(bool), int((areas >= _SIZEABLE * areas.max()).sum()))
