@@ -1,0 +1,54 @@
+"""The headers that label tables and archives use, most telling first."""
+
+from tasks.tables import Aliases
+
+SCIENTIFIC_NAME = (
+    "scientificName",
+    "sciname",
+    "taxon",
+    "taxon name",
+    "species name",
+    "latin name",
+    "botanical name",
+    "binomial",
+    "full name",
+    "current name",
+    "determination",
+    "identification",
+)
+
+COLUMNS: Aliases = {
+    "file": (
+        *("path", "file path", "relative path", "image path", "file name", "image file name", "image file"),
+        *("image name", "image", "img", "photo", "picture", "scan", "image id"),
+    ),
+    # leafflow's own exports name the image here, but in other tables it is seldom a file.
+    "source": (),
+    "associated_media": ("image url", "url", "accessURI", "media"),
+    "catalog_number": (
+        *("catalogue number", "catalog no", "catalogue no", "cat no", "catalog", "catalogue"),
+        *("accession number", "accession no", "accession", "sheet number", "herbarium number"),
+    ),
+    "barcode": ("barcode number", "specimen barcode"),
+    "other_catalog_numbers": (),
+    "specimen": ("specimen id", "specimen number", "voucher", "individual", "plant id", "tree id"),
+    "occurrence_id": (),
+    "gbif_id": (),
+    "id": ("occid",),
+    "scientific_name": SCIENTIFIC_NAME,
+    "species": (),
+    "genus": (),
+    "specific_epithet": ("epithet",),
+    "infraspecific_epithet": (),
+    "family": (),
+    "label": ("class", "class name", "category", "name", "common name", "vernacularName"),
+    "authorship": ("scientificNameAuthorship", "author", "authors", "authority"),
+    "taxon_rank": ("rank",),
+    "verbatim_taxon_rank": (),
+    "qualifier": ("identificationQualifier", "cf"),
+    "identified_by": ("determined by", "det by", "determiner"),
+    "collector": ("recordedBy", "collectors", "collected by", "collector name", "leg"),
+    "collector_number": ("recordNumber", "collector no", "collection number", "coll no", "fieldNumber"),
+    "institution": ("institutionCode", "herbarium", "herbarium code", "ownerInstitutionCode"),
+    "licence": ("license", "image licence", "image license", "rights"),
+}

@@ -1,0 +1,213 @@
+"""Tables as people save them, in; tables that are safe to open in a spreadsheet, out."""
+
+import json
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from leafcore.errors import InputError, suggest
+from tasks.delimited import Row
+from tasks.table_formats import FORMULA_START, Reading, cell_text, readings
+from tasks.zips import READ_ERRORS
+
+Aliases: TypeAlias = Mapping[str, Sequence[str]]
+Report: TypeAlias = Callable[[str], None]
+
+WRITABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".json")
+_HEADER_SEARCH_ROWS = 50
+_BATCH_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Records:
+    """A table being read: each row is its line and one cell per column, not yet trimmed."""
+
+    source: str
+    columns: list[str]
+    rows: Iterator[tuple[int, list[str]]]
+
+
+def read_table(path: Path, wanted: Aliases) -> pa.Table:
+    """A CSV, TSV, xlsx or Parquet file as string columns, with null for empty, and `_line`.
+
+    A column headed by a key of `wanted`, or else by the earliest of its aliases, is renamed to that key.
+    """
+
+    def refuse(problem: str) -> None:
+        raise InputError(problem)
+
+    with open_table(path, wanted, refuse) as records:
+        names = list(records.columns)
+        for key, position in find_columns(names, wanted).items():
+            names[position] = key
+        schema = pa.schema([*((name, pa.string()) for name in names), ("_line", pa.int64())])
+        batches = []
+        while rows := list(islice(records.rows, _BATCH_ROWS)):
+            columns = zip(*(cells for _, cells in rows), strict=True)
+            texts = [[cell.strip() or None for cell in column] for column in columns]
+            batches.append(pa.record_batch([*texts, [line for line, _ in rows]], schema=schema))
+    return pa.Table.from_batches(batches, schema)
+
+
+@contextmanager
+def open_table(path: Path, wanted: Aliases, report: Report) -> Iterator[Records]:
+    """Stream a table from the sheet, separator and header row that show the most `wanted` columns."""
+    with reading_errors(path), ExitStack() as stack:
+        yield find_records(path.name, readings(path, stack), wanted, report)
+
+
+@contextmanager
+def reading_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*READ_ERRORS, pa.ArrowInvalid) as error:
+        cause = getattr(error, "strerror", None) or f"it is damaged ({str(error).splitlines()[0]})"
+        raise InputError(f"{path} cannot be read: {cause}") from error
+
+
+def find_records(source: str, ways: Sequence[Reading], wanted: Aliases, report: Report) -> Records:
+    headers = [(*found, way) for way in ways if (found := _find_header(way, wanted))]
+    if not headers:
+        raise InputError(f"{source} is empty; a table needs a row of column names")
+    _, line, header, way = max(headers, key=lambda candidate: candidate[0])
+    while not header[-1].strip():
+        header.pop()
+    below = (row for row in way() if row[0] > line and row[1] != header)
+    return Records(source, _distinct(header), even_rows(below, len(header), 0, source, report))
+
+
+def even_rows(
+    rows: Iterable[Row], width: int, least: int, source: str, report: Report
+) -> Iterator[tuple[int, list[str]]]:
+    """Rows brought to `width` cells. Those with more, or with fewer than `least`, are reported instead."""
+    for line, cells in rows:
+        if cells is None:
+            report(f"{source}, line {line}: a quotation mark is not closed")
+        elif not any(map(str.strip, cells)):
+            continue
+        elif len(cells) == width:
+            yield line, cells
+        elif len(cells) < least or any(map(str.strip, cells[width:])):
+            report(
+                f"{source}, line {line}: {len(cells)} values for {width} columns; "
+                "quote a value that holds the separator, and name every column"
+            )
+        else:
+            yield line, cells[:width] + [""] * (width - len(cells))
+
+
+def find_columns(columns: Sequence[str], wanted: Aliases) -> dict[str, int]:
+    """The position of each wanted column that is present. Case, accents and punctuation do not count."""
+    found = {key: columns.index(key) for key in wanted if key in columns}
+    folded = [_fold(column) for column in columns]
+    for key, aliases in wanted.items():
+        for alias in map(_fold, (key, *aliases)):
+            if key not in found and alias in folded and folded.index(alias) not in found.values():
+                found[key] = folded.index(alias)
+    return found
+
+
+def _fold(header: str) -> str:
+    term = re.sub(r"^(?:https?://\S+/|(?:dwc|dc|dcterms|ac):)", "", header.strip())
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", term).casefold()))
+
+
+def _find_header(way: Reading, wanted: Aliases) -> tuple[tuple[int, bool, int], int, list[str]] | None:
+    """How much the likeliest header row looks like one, its line and its cells."""
+    filled = ((line, cells) for line, cells in way() if cells and any(map(str.strip, cells)))
+    rows = list(islice(filled, _HEADER_SEARCH_ROWS))
+    if not rows:
+        return None
+    names = {_fold(name) for key, aliases in wanted.items() for name in (key, *aliases)}
+    widths = Counter(len(cells) for _, cells in rows)
+
+    def likeness(row: tuple[int, list[str]]) -> tuple[int, bool]:
+        return len(names.intersection(map(_fold, row[1]))), sum(bool(cell.strip()) for cell in row[1]) > 1
+
+    line, cells = best = max(rows, key=likeness)
+    return (*likeness(best), widths[len(cells)]), line, cells
+
+
+def _distinct(header: list[str]) -> list[str]:
+    names = {"_line": None}
+    for position, cell in enumerate(header, 1):
+        name = " ".join(cell.split()) or f"column {position}"
+        while name in names:
+            name = f"{name} ({position})"
+        names[name] = None
+    return list(names)[1:]
+
+
+def write_table(batches: pa.RecordBatchReader | pa.Table, stream: BinaryIO, suffix: str) -> None:
+    """Write a batch at a time, in the format that `suffix` names. The stream stays open."""
+    reader = batches.to_reader(_BATCH_ROWS) if isinstance(batches, pa.Table) else batches
+    match suffix.lower():
+        case ".csv":
+            _write_delimited(reader, stream, ",")
+        case ".tsv":
+            _write_delimited(reader, stream, "\t")
+        case ".json":
+            _write_json(reader, stream)
+        case ".parquet":
+            with pq.ParquetWriter(stream, reader.schema, compression="zstd") as writer:
+                for batch in reader:
+                    writer.write_batch(batch)
+        case _:
+            raise InputError(f"a table cannot be written as {suffix!r}; {suggest(suffix, WRITABLE_SUFFIXES)}")
+
+
+def _write_delimited(reader: pa.RecordBatchReader, stream: BinaryIO, separator: str) -> None:
+    names = _for_spreadsheet(pa.array(reader.schema.names, pa.string())).to_pylist()
+    types = [_for_spreadsheet(pa.array([], kind)).type for kind in reader.schema.types]
+    schema = pa.schema(zip(names, types, strict=True))
+    options = pyarrow.csv.WriteOptions(delimiter=separator)
+    with pyarrow.csv.CSVWriter(stream, schema, write_options=options) as writer:
+        for batch in reader:
+            writer.write_batch(pa.record_batch([_for_spreadsheet(column) for column in batch], schema=schema))
+
+
+def _for_spreadsheet(column: pa.Array) -> pa.Array:
+    """Lists become JSON, and text that would run as a formula gets a leading apostrophe."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _for_spreadsheet(column.dictionary_decode())
+    if pa.types.is_nested(kind):
+        return pa.array([cell_text(_finite(value)) or None for value in column.to_pylist()], pa.string())
+    if kind not in (pa.string(), pa.large_string(), pa.string_view()):
+        return column
+    text = column.cast(pa.string())
+    guarded = pc.replace_substring_regex(text, f"^({FORMULA_START})", r"'\1")
+    return pc.if_else(pc.match_substring_regex(text, r"^-\d+(\.\d+)?$"), text, guarded)
+
+
+def _write_json(reader: pa.RecordBatchReader, stream: BinaryIO) -> None:
+    stream.write(b"[")
+    separator = "\n"
+    for batch in reader:
+        for row in batch.to_pylist():
+            stream.write(
+                (separator + json.dumps(_finite(row), ensure_ascii=False, default=cell_text)).encode()
+            )
+            separator = ",\n"
+    stream.write(b"\n]\n")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
