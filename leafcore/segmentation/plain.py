@@ -1,23 +1,190 @@
 """One leaf on a plain background of any colour."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
+from leafcore.arrays import Array, Mask
 from leafcore.errors import ImageError
 from leafcore.images import Picture
+from leafcore.morphology import SQUARE, halve, rim_of, shrink
 from leafcore.parts import Segmentation, Segmenter
+from leafcore.segmentation.paper import find_sheet, fit_paper
+from leafcore.segmentation.paper_contrast import Contrast, from_log, to_log
+from leafcore.segmentation.pieces import SIZEABLE, assemble
+
+_SMALLEST_SIDE = 8
+_THUMBNAIL = 128
+_MARGIN = 4
+_COLOUR_DETAIL = 400
+_TABLE_CONTACT = 0.35
+
+_COLOURLESS = 4
+_LEAF_SHARE = 0.5
+_GREY_SHARE = 0.2
+_FAINT_SHARE = 0.1
+_SURELY_LEAF = 26
+_SURELY_SLOPE = 0.45
+_PALE_HUE = 12
+_STEP_RATIO = 2.5
+_STEP_FLOOR = 16
+_LINE_SHARE = 0.35
+_HOLE = 0.7
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What the thumbnail tells. The maps are at its size, and the levels are those of `_evidence`."""
+
+    paper: Array
+    usable: Array
+    box: tuple[int, int, int, int]
+    colourless: bool
+    noise: float
+    leaf_level: float
+    faint_level: float
+    objects_elsewhere: int
 
 
 class PlainBackground(Segmenter):
-    """Keep the largest object that differs from the colour of the frame's border."""
+    """Model the paper and its shadows on a thumbnail, then trace what differs from it at full size."""
+
+    version = 2
 
     def segment(self, picture: Picture) -> Segmentation:
-        rgb = picture.rgb
-        paper = np.median(np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]]), axis=0)
-        difference = cv2.cvtColor(cv2.absdiff(rgb, np.full_like(rgb, paper)), cv2.COLOR_RGB2GRAY)
-        if difference.max() < 12:
-            raise ImageError("no leaf found: the image is blank")
-        _, found = cv2.threshold(difference, 0, 1, cv2.THRESH_OTSU)
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(found)
-        areas = stats[1:, cv2.CC_STAT_AREA]
-        return Segmentation(labels == 1 + areas.argmax(), int((areas > 0.1 * areas.max()).sum()))
+        if min(picture.rgb.shape[:2]) < _SMALLEST_SIDE:
+            raise ImageError(f"no leaf found: the image is under {_SMALLEST_SIDE} pixels wide or high")
+        if picture.alpha is not None and _is_cut_out(picture.alpha):
+            opaque = picture.alpha > 127
+            mask, left_out = assemble(opaque.view(np.uint8), ~opaque)
+            return Segmentation(mask, 1 + left_out)
+        survey = _survey(to_log(shrink(picture.rgb, _THUMBNAIL)))
+        left, top, right, bottom = survey.box
+        (height, width), (rows, columns) = picture.rgb.shape[:2], survey.usable.shape
+        view = np.s_[
+            top * height // rows : bottom * height // rows, left * width // columns : right * width // columns
+        ]
+        mask = np.zeros((height, width), np.bool_)
+        mask[view], left_out = _trace(picture.rgb[view], survey)
+        return Segmentation(mask, 1 + left_out + survey.objects_elsewhere)
+
+
+def _is_cut_out(alpha: Array) -> bool:
+    """Transparent corners or padding around a photograph leave its paper still to be removed."""
+    opaque = (alpha > 127).view(np.uint8)
+    contours, _ = cv2.findContours(opaque, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not contours:
+        return False
+    _, (length, breadth), _ = cv2.minAreaRect(np.concatenate(contours))
+    return (
+        cv2.countNonZero(opaque) < 0.93 * length * breadth and cv2.countNonZero(opaque) < 0.82 * opaque.size
+    )
+
+
+def _evidence(contrast: Contrast, colourless: bool) -> Array:
+    """A leaf of the paper's own hue cannot be told from a shadow, so there all darkness counts."""
+    return contrast.plain() if colourless else contrast.beyond_shadow()
+
+
+def _survey(thumbnail: Array) -> _Survey:
+    sheet = find_sheet(thumbnail)
+    paper = fit_paper(thumbnail, sheet)
+    contrast = Contrast.between(thumbnail, paper)
+    rim = rim_of(sheet)
+    surely_leaf = _SURELY_LEAF + _SURELY_SLOPE * contrast.saturation
+    leaf, usable = _strongest_object(contrast.beyond_shadow(), sheet, rim, surely_leaf)
+    colourless = bool(np.median(contrast.hue[leaf]) < _COLOURLESS)
+    evidence = _evidence(contrast, colourless) * usable
+    noise = _noise(evidence, rim)
+    typical = float(np.median(evidence[leaf]))
+    if typical < 1.5 * noise:
+        raise ImageError("no leaf found: nothing stands out from the background; use plain paper")
+    leaf_level = max(min((_GREY_SHARE if colourless else _LEAF_SHARE) * typical, surely_leaf), noise)
+    faint_level = min(max(_FAINT_SHARE * typical, noise), leaf_level)
+
+    reach = cv2.dilate((evidence > faint_level).view(np.uint8), SQUARE, iterations=2)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(reach)
+    own = np.bincount(labels[leaf & (reach > 0)]).argmax()
+    x, y, width, height = stats[own, :4].tolist()
+    rows, columns = sheet.shape
+    left, top = max(0, x - _MARGIN), max(0, y - _MARGIN)
+    right, bottom = min(columns, x + width + _MARGIN), min(rows, y + height + _MARGIN)
+    elsewhere = evidence > leaf_level
+    elsewhere[top:bottom, left:right] = False
+    others = int((np.bincount(labels[elsewhere], minlength=count) > SIZEABLE * leaf.sum()).sum())
+    return _Survey(
+        paper, usable, (left, top, right, bottom), colourless, noise, leaf_level, faint_level, others
+    )
+
+
+def _noise(evidence: Array, rim: Mask) -> float:
+    """The level that bare paper stays under."""
+    return 2 * float(np.median(evidence[rim])) + 2
+
+
+def _strongest_object(evidence: Array, sheet: Array, rim: Mask, ceiling: float) -> tuple[Mask, Array]:
+    """The largest object on the sheet, and the sheet without those that hug its rim, as a table's edge does."""
+    usable, noise = sheet, _noise(evidence, rim)
+    # The second round sets the threshold without the table.
+    for _ in range(2):
+        split, _ = cv2.threshold(np.minimum(evidence[usable > 0], 100), 0, 1, cv2.THRESH_OTSU)
+        found = (evidence > max(min(split, ceiling), noise)) * usable
+        count, labels, stats, _ = cv2.connectedComponentsWithStats(found)
+        if count == 1:
+            raise ImageError("no leaf found: the image is blank, or the leaf has the background's colour")
+        edge = rim_of(found)
+        edge_lengths = np.maximum(np.bincount(labels[edge], minlength=count), 1)
+        contact = np.bincount(labels[edge & rim], minlength=count) / edge_lengths
+        table = contact > _TABLE_CONTACT
+        weights = stats[:, cv2.CC_STAT_AREA] * np.where(table, 0.02, 1 - 2 * contact)
+        best = 1 + weights[1:].argmax()
+        table[best] = False
+        if not table.any():
+            break
+        usable = usable * ~table[labels]
+    return labels == best, usable
+
+
+def _trace(rgb: Array, survey: _Survey) -> tuple[Mask, int]:
+    """The leaf in the part of the frame that the survey's box covers, and the number of objects left out."""
+    left, top, right, bottom = survey.box
+    paper, usable = survey.paper[top:bottom, left:right], survey.usable[top:bottom, left:right]
+    size = rgb.shape[1::-1]
+    # Cameras record colour at half the resolution of brightness.
+    coarse = halve(rgb) if max(size) > _COLOUR_DETAIL else rgb
+    contrast = Contrast.between(to_log(coarse), cv2.resize(paper, coarse.shape[1::-1]))
+    evidence = _evidence(contrast, survey.colourless)
+    evidence[_pale_patches(contrast, evidence, survey)] = min(255, 2 * survey.leaf_level)
+    evidence = cv2.resize(evidence, size)
+
+    difference = cv2.cvtColor(cv2.absdiff(rgb, cv2.resize(from_log(paper), size)), cv2.COLOR_RGB2GRAY)
+    found = _snap_to_edges(evidence > int(survey.leaf_level), evidence > int(survey.faint_level), difference)
+    if not usable.all():
+        found &= cv2.resize(usable, size, interpolation=cv2.INTER_NEAREST)
+    return assemble(found, evidence <= int(_HOLE * survey.leaf_level))
+
+
+def _pale_patches(contrast: Contrast, evidence: Array, survey: _Survey) -> Mask:
+    """Cream on white paper is weak evidence beside green, but no shadow changes hue without darkening."""
+    tinted = cv2.blur(cv2.subtract(contrast.hue, contrast.darker // 2), (3, 3)) > int(
+        _PALE_HUE + survey.noise
+    )
+    weak = tinted & (evidence <= int(survey.leaf_level))
+    return cv2.morphologyEx(weak.view(np.uint8), cv2.MORPH_OPEN, SQUARE).view(np.bool_)
+
+
+def _snap_to_edges(strong: Mask, faint: Mask, difference: Array) -> Array:
+    """Move the boundary to half the height of each sharp step, and add thin lines such as stalks."""
+    found = strong.view(np.uint8)
+    window = np.ones((5, 5), np.uint8)
+    highest, lowest = cv2.dilate(difference, window), cv2.erode(difference, window)
+    upper_half = difference > cv2.addWeighted(highest, 0.5, lowest, 0.5, 0)
+    sharp = highest > cv2.addWeighted(lowest, _STEP_RATIO, lowest, 0, _STEP_FLOOR)
+    snapped = cv2.erode(found, window) | (strong & ~sharp) | (cv2.dilate(found, SQUARE) & upper_half & sharp)
+
+    broad = cv2.dilate(cv2.erode(lowest, window), window, iterations=2)
+    height = max(_STEP_FLOOR, _LINE_SHARE * cv2.mean(difference, found)[0])
+    lines = (difference > cv2.addWeighted(broad, 1.5, broad, 0, height)) & upper_half & faint
+    joined: Array = snapped | lines
+    return joined
