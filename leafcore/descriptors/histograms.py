@@ -20,7 +20,7 @@ def moments(shares: Array) -> tuple[float, float, float, float]:
 
     Flat colour has no skewness or kurtosis; both are then 0.
     """
-    mean = shares @ LEVELS
+    mean = float(shares @ LEVELS)
     if np.count_nonzero(shares) == 1:
         return mean, 0.0, 0.0, 0.0
     offsets = LEVELS - mean

@@ -24,7 +24,7 @@ class PHOG(Descriptor):
 
     def columns(self) -> dict[str, str]:
         return {
-            f"l{level}_y{y}_x{x}_b{b}": f"edges with their gradient near {45 * b}° in cell {y}, {x} of {side}²"
+            f"l{level}_y{y}_x{x}_b{b}": f"edges with a gradient near {45 * b}° in cell {y}, {x} of {side}²"
             for level, side in enumerate(_SIDES)
             for y, x, b in product(range(side), range(side), range(_BINS))
         }
@@ -40,7 +40,7 @@ class PHOG(Descriptor):
         cell = y * finest // height * finest + x * finest // width
         cells = np.bincount(cell * _BINS + bins, np.sqrt(across**2 + down**2), finest**2 * _BINS)
         levels = [cells.reshape(s, finest // s, s, finest // s, _BINS).sum(axis=(1, 3)) for s in _SIDES]
-        pyramid = np.concatenate(levels, axis=None)
+        pyramid: Array = np.concatenate(levels, axis=None)
         return pyramid / (pyramid.sum() or 1)
 
 

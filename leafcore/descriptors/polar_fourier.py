@@ -37,11 +37,13 @@ class PolarFourier(Descriptor):
         swept = (points.conj() * following).imag
         middles = (points + following) / 2
         reach = np.abs(points).max()
-        phases = np.outer(np.arange(1, self.radial + 1), 2 * np.pi * np.maximum(np.abs(middles) / reach, 1e-4))
+        phases = np.outer(
+            np.arange(1, self.radial + 1), 2 * np.pi * np.maximum(np.abs(middles) / reach, 1e-4)
+        )
         waves = (np.exp(-1j * phases) * (1 + 1j * phases) - 1) / phases**2
         along = np.vstack([swept / 2, swept * waves])
         around = np.vander(np.exp(-1j * np.angle(middles)), self.angular + 1, increasing=True)
         magnitudes: Array = np.abs(along @ around).ravel()
         magnitudes /= magnitudes[0]
-        magnitudes[0] = specimen.moments["m00"] / (np.pi * (reach + 0.5) ** 2)
+        magnitudes[0] = specimen.moments["m00"] / (np.pi * reach**2)
         return magnitudes

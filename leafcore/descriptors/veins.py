@@ -20,7 +20,9 @@ class Veins(Descriptor):
     contrast: int = Field(4, ge=0, le=254)
 
     def columns(self) -> dict[str, str]:
-        return {f"r{r}": f"share of the leaf in light lines too thin for a disk of radius {r}" for r in _DISKS}
+        return {
+            f"r{r}": f"share of the leaf in light lines too thin for a disk of radius {r}" for r in _DISKS
+        }
 
     def describe(self, specimen: Specimen) -> Array:
         raised = (cv2.morphologyEx(specimen.grey, cv2.MORPH_TOPHAT, disk) for disk in _DISKS.values())
