@@ -55,7 +55,7 @@ class Claims:
         best = np.full(len(images), Fit.VIEW, np.int8)
         np.minimum.at(best, positions, fits)
         won = fits == best[positions]
-        for claim in np.flatnonzero(won & (fits == Fit.VIEW)):
+        for claim in np.flatnonzero(won & (fits == Fit.VIEW)).tolist():
             won[claim] = not self._index.is_own_number(positions[claim])
         losers = dict.fromkeys(np.flatnonzero(~np.isin(lines, lines[won])).tolist())
 
@@ -77,7 +77,7 @@ class Claims:
         unlabelled = np.flatnonzero(np.bincount(positions[won], minlength=len(images)) == 0)
         return (
             pa.Table.from_batches(self._batches, SCHEMA),
-            [images[position] for position in unlabelled],
+            [images[position] for position in unlabelled.tolist()],
             list({(self._lines[claim], self._keys[claim]) for claim in losers}),
         )
 

@@ -10,6 +10,9 @@ from tasks.labels.columns import COLUMNS
 from tasks.labels.determinations import MACHINE, Determination, determine
 from tasks.tables import Aliases, Records, find_columns
 
+MEDIA = frozenset({"Multimedia", "Image"})
+HISTORY = "Identification"
+
 # Audubon Core's accessURI is the image, while its identifier may be any id; GBIF has only the latter.
 _LINKS = ("accessURI", "identifier", "goodQualityAccessURI", "bestQualityAccessURI", "mediumQualityAccessURI")
 _LICENCES = ("license", "rights", "WebStatement", "UsageTerms")
@@ -40,7 +43,7 @@ class Redetermination(NamedTuple):
 def media(archive: Archive) -> Iterator[tuple[str, Media]]:
     """Each image with the id of its record."""
     for kind, records in archive.extensions:
-        for row in _rows(records, _MEDIA_COLUMNS) if kind in ("Multimedia", "Image") else ():
+        for row in _rows(records, _MEDIA_COLUMNS) if kind in MEDIA else ():
             links = tuple(dict.fromkeys(filter(None, map(row.get, _LINKS))))
             if links and not _NOT_AN_IMAGE.search(row.get("type", "") + row.get("format", "")):
                 licence = next(filter(None, map(row.get, _LICENCES)), None)
@@ -52,7 +55,7 @@ def redeterminations(archive: Archive) -> dict[str, Redetermination]:
     best: dict[str, Redetermination] = {}
     shared: dict[Redetermination, Redetermination] = {}
     for kind, records in archive.extensions:
-        for row in _rows(records, _HISTORY_COLUMNS) if kind == "Identification" else ():
+        for row in _rows(records, _HISTORY_COLUMNS) if kind == HISTORY else ():
             flag = row.get("current", "").lower()
             if flag in ("0", "false", "no") or row.get("identified_by", "").startswith(MACHINE):
                 continue

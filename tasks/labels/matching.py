@@ -20,7 +20,7 @@ from tasks.labels.columns import COLUMNS
 from tasks.labels.determinations import NAME_COLUMNS, Determination, determine
 from tasks.labels.gatherings import gathering
 from tasks.labels.image_index import LINK, Fit, Found, ImageIndex
-from tasks.tables import Records, find_columns, open_table
+from tasks.tables import find_columns, open_table
 
 _NUMBER_COLUMNS = ("catalog_number", "barcode", "specimen")
 _KEY_COLUMNS = ("file", "associated_media", *_NUMBER_COLUMNS, "occurrence_id", "gbif_id")
@@ -64,7 +64,7 @@ class _Join:
     def __init__(self, archive: Archive, index: ImageIndex, problems: list[str]) -> None:
         self._archive, self._index, self._problems = archive, index, problems
         self._source = archive.core.source
-        self._positions = _label_columns(archive.core)
+        self._positions = _label_columns(archive)
         own = {self._positions.get(key) for key in _OWN_COLUMNS}
         self._extra_names = ["" if i in own else name for i, name in enumerate(archive.core.columns)]
         self._claims = Claims(index)
@@ -197,22 +197,23 @@ class _Join:
             self._claims.add(position, fit, line, key, row)
 
 
-def _label_columns(records: Records) -> dict[str, int]:
+def _label_columns(archive: Archive) -> dict[str, int]:
+    records, kinds = archive.core, {kind for kind, _ in archive.extensions}
     positions = find_columns(records.columns, COLUMNS)
     source = positions.pop("source", None)
     if source is not None and not positions.keys() & {"file", "associated_media"}:
         positions["file"] = source
-    if "id" in positions and not positions.keys() & _KEY_COLUMNS:
+    if "id" in positions and not positions.keys() & _KEY_COLUMNS and not kinds & extensions.MEDIA:
         positions["file"] = positions["id"]
     if positions.keys() & {"scientific_name", "species", "genus"}:
         positions.pop("label", None)  # In Darwin Core, "class" is Magnoliopsida.
     seen = ", ".join(filter(None, records.columns[:12])) + (", ..." if len(records.columns) > 12 else "")
-    if not positions.keys() & _KEY_COLUMNS:
+    if not positions.keys() & _KEY_COLUMNS and not kinds & extensions.MEDIA:
         raise InputError(
             f"{records.source} has no column that names the image (it has {seen}); "
             "head one 'file' or 'catalogNumber'"
         )
-    if not positions.keys() & NAME_COLUMNS:
+    if not positions.keys() & NAME_COLUMNS and extensions.HISTORY not in kinds:
         raise InputError(
             f"{records.source} has no column of plant names (it has {seen}); "
             "head one 'scientificName' or 'species'"
