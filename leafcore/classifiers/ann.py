@@ -47,13 +47,15 @@ class Perceptron(Learner):
 
     def fit(self, examples: Examples) -> Network:
         held = self.held_out(examples)
+        return self.stop_early(
+            self.train(examples, ~held), examples.points.values[held], examples.labels[held]
+        )
+
+    def stop_early(self, networks: Iterator[Network], points: Array, labels: Array) -> Network:
+        """The best of successive `networks` on the validation rows; the last if there are none."""
         best, lowest, waited = None, np.inf, 0
-        for network in self.train(examples, ~held):
-            loss = (
-                cross_entropy(network, examples.points.values[held], examples.labels[held])
-                if held.any()
-                else 0
-            )
+        for network in networks:
+            loss = cross_entropy(network, points, labels) if len(labels) else 0
             if loss <= lowest:
                 best, lowest, waited = network, loss, 0
             elif (waited := waited + 1) >= self.patience:
