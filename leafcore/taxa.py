@@ -69,7 +69,7 @@ def parse_name(text: str) -> Taxon:
     >>> parse_name("quercus  cf. robur L. ssp. robur")
     Taxon(name='Quercus robur subsp. robur', species='Quercus robur', genus='Quercus', certain=False)
     """
-    plain, doubts = _DOUBT.subn(" ", _tidy(text))
+    plain, doubts = _DOUBT.subn(" ", re.sub(r"\bsp\.? (?=(?:aff|cf|nr)\b)", "", _tidy(text)))
     plain = _tidy(re.sub(r"[(\[]\s*[)\]]", " ", plain))
     if is_placeholder(plain):
         return Taxon("", None, None, False)

@@ -30,21 +30,32 @@ def split_rows(stream: TextIO, separator: str, quote: str, source: str) -> Itera
 
     parse = partial(csv.reader, delimiter=separator, quotechar=quote or None, skipinitialspace=True)
     reader = parse(iter(next_line, None), strict=True)
+    width = 0
     while entry := again.popleft() if again else next(lines, None):
         number, line = entry
         if len(line) == MAX_LINE:
             raise InputError(f"{source}, line {number}: longer than {MAX_LINE:,} characters; is it a table?")
         if not quote or quote not in line:
-            yield number, line.rstrip("\r\n").split(separator)
+            cells = line.rstrip("\r\n").split(separator)
+            width = len(cells)
+            yield number, cells
             continue
         again.appendleft(entry)
         taken.clear()
         try:
             cells = next(reader)
+            # A stray quote that a later one happens to close has swallowed lines that are whole rows.
+            if (
+                len(cells) != width > 1
+                and len(taken) > 1
+                and min(text.count(separator) for _, text in taken) >= width - 1
+            ):
+                raise csv.Error
         except csv.Error:
             again.extendleft(reversed(taken[1:]))
             # Quotes that pair up within the line are part of the text, as in: "Big" tree.
             paired = line.count(quote) % 2 == 0 and len(line) < csv.field_size_limit()
             yield number, next(parse([line])) if paired else None
         else:
+            width = len(cells)
             yield number, cells

@@ -72,7 +72,7 @@ def open_table(path: Path, wanted: Aliases, report: Report) -> Iterator[Records]
 def reading_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except (*READ_ERRORS, pa.ArrowInvalid) as error:
+    except (*READ_ERRORS, UnicodeError, pa.ArrowInvalid) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged ({str(error).splitlines()[0]})"
         raise InputError(f"{path} cannot be read: {cause}") from error
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from pathlib import Path
+from statistics import mode
 from typing import IO
 from xml.etree.ElementTree import Element, ParseError
 from zipfile import ZipFile, is_zipfile
@@ -25,6 +26,7 @@ from tasks.tables import Records, Report, even_rows, find_records, reading_error
 from tasks.zips import open_zip
 
 _MAX_META_BYTES = 4 << 20
+_MAX_SECTIONS = 64
 _MAX_COLUMNS = 4096
 
 
@@ -99,13 +101,15 @@ def _described(files: _Files, meta: str, report: Report) -> Archive:
         core = root.find("{*}core")
         if core is None:
             raise ValueError("it has no <core>")
+        if len(root) > _MAX_SECTIONS:
+            raise ValueError(f"it has more than {_MAX_SECTIONS} sections")
         folder = posixpath.dirname(meta)
         extensions = [
             (_term(section.get("rowType", "")), _records(files, folder, section, report))
             for section in root.findall("{*}extension")
         ]
-        if (kind := _term(core.get("rowType", "Occurrence"))) == "Event":
-            raise ValueError(f"its core holds {kind} records; export the occurrences instead")
+        if _term(core.get("rowType", "")) == "Event":
+            raise ValueError("its core holds events; export the occurrences instead")
         return Archive(_records(files, folder, core, report), extensions)
     except DefusedXmlException as error:
         raise InputError(f"{files.path.name}: meta.xml declares XML entities, which are refused") from error
@@ -121,7 +125,7 @@ def _records(files: _Files, folder: str, section: Element, report: Report) -> Re
     locations = [(location.text or "").strip() for location in section.findall("{*}files/{*}location")]
     if not locations:
         raise ValueError("a file has no <location>")
-    names = [posixpath.normpath(posixpath.join(folder, location)) for location in locations]
+    names = list(dict.fromkeys(posixpath.normpath(posixpath.join(folder, place)) for place in locations))
     encoding = codecs.lookup(section.get("encoding") or "utf-8").name
     "".encode(encoding)  # Refuses codecs that are not for text, such as zlib.
     separator = section.get("fieldsTerminatedBy", ",").replace("\\t", "\t")
@@ -167,11 +171,9 @@ def _body(
     rows: Iterator[Row], header_lines: int, width: int, name: str, report: Report
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, cut to the `width` that meta.xml maps. The file may have more columns."""
-    first = next(rows, None)
-    if first is None:
-        return
-    actual = max(width, len(first[1] or ()))
-    below = dropwhile(lambda row: row[0] <= header_lines, chain([first], rows))
+    first = list(islice(rows, 20))
+    actual = max(width, mode([len(cells) for _, cells in first if cells and any(cells)] or [0]))
+    below = dropwhile(lambda row: row[0] <= header_lines, chain(first, rows))
     for line, cells in even_rows(below, actual, actual, name, report):
         del cells[width:]
         yield line, cells

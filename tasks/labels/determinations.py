@@ -56,11 +56,17 @@ def _written_name(record: Mapping[str, str]) -> str:
     genus = record.get("genus", "")
     species = record.get("species") or record.get("specific_epithet", "")
     # Beside a genus column, "species" may hold the epithet alone or the whole name.
+    if genus:
+        species = species.removeprefix(f"{genus[0]}. ")
     words = species.replace("_", " ").split() or [""]
     whole_name = words[0].lower() == genus.lower() or (
         len(words) > 1 and words[0].istitle() and words[1].islower() and len(words[0]) > 1
     )
-    parts = [species] if whole_name else [genus, "" if is_placeholder(species) else species]
+    parts = (
+        [species]
+        if whole_name
+        else [genus, "" if is_placeholder(species) and "?" not in species else species]
+    )
     if infraspecific := record.get("infraspecific_epithet"):
         rank = record.get("verbatim_taxon_rank") or record.get("taxon_rank", "")
         parts += ["" if rank.lower() == "species" else rank.lower(), infraspecific]

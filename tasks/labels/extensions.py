@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tasks.labels.archives import Archive
@@ -25,13 +26,6 @@ _HISTORY_COLUMNS: Aliases = {
 _NOT_AN_IMAGE = re.compile(r"sound|moving|audio/|video/|/pdf|text/", re.IGNORECASE)
 
 
-class Media(NamedTuple):
-    """One image: the link to fetch it by, then any links to other sizes of it."""
-
-    links: tuple[str, ...]
-    licence: str | None
-
-
 class Redetermination(NamedTuple):
     """`current` tells one that is flagged so from one that is only the latest."""
 
@@ -40,20 +34,19 @@ class Redetermination(NamedTuple):
     determination: Determination
 
 
-def media(archive: Archive) -> Iterator[tuple[str, Media]]:
-    """Each image with the id of its record."""
+def media(archive: Archive) -> Iterator[tuple[str, tuple[str, ...], str | None]]:
+    """For each image: its record's id, the link to fetch it by and any to other sizes, and its licence."""
     for kind, records in archive.extensions:
         for row in _rows(records, _MEDIA_COLUMNS) if kind in MEDIA else ():
             links = tuple(dict.fromkeys(filter(None, map(row.get, _LINKS))))
             if links and not _NOT_AN_IMAGE.search(row.get("type", "") + row.get("format", "")):
                 licence = next(filter(None, map(row.get, _LICENCES)), None)
-                yield row["id"], Media(links, licence and sys.intern(licence))
+                yield row["id"], links, licence and sys.intern(licence)
 
 
 def redeterminations(archive: Archive) -> dict[str, Redetermination]:
     """By record id, the determination flagged as current or, where there are no flags, the latest."""
     best: dict[str, Redetermination] = {}
-    shared: dict[Redetermination, Redetermination] = {}
     for kind, records in archive.extensions:
         for row in _rows(records, _HISTORY_COLUMNS) if kind == HISTORY else ():
             flag = row.get("current", "").lower()
@@ -62,7 +55,7 @@ def redeterminations(archive: Archive) -> dict[str, Redetermination]:
             found = Redetermination(flag in ("1", "true", "yes"), _date(row.get("date", "")), determine(row))
             earlier = best.get(row["id"])
             if found.determination.verbatim and (earlier is None or found[:2] >= earlier[:2]):
-                best[row["id"]] = shared.setdefault(found, found)
+                best[row["id"]] = found
     return best
 
 
@@ -76,6 +69,7 @@ def current(core: Determination, other: Redetermination | None) -> Determination
     return found._replace(family=found.family or (core.family if found.genus == core.genus else None))
 
 
+@lru_cache(maxsize=1 << 16)
 def _date(text: str) -> tuple[int, ...]:
     """Year, month and day of an ISO date, or the year alone of any other."""
     found = re.search(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?", text)

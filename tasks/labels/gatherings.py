@@ -6,7 +6,8 @@ from functools import lru_cache
 
 _NEXT_COLLECTOR = re.compile(r"[|;&]|\s(?:and|with|et|y|und)\s")
 _NOT_A_SURNAME = frozenset({"jr", "sr", "ii", "iii", "dr", "mr", "mrs", "leg", "coll", "al"})
-_NOBODY = frozenset({"unknown", "anon", "anonymous", "collector", "unspecified", "illegible", "na"})
+_GROUPS = frozenset({"collector", "expedition", "team", "survey", "class", "students"})
+_NOBODY = frozenset({"unknown", "anon", "anonymous", "unspecified", "illegible"})
 
 
 def gathering(collector: str, number: str) -> str | None:
@@ -26,4 +27,10 @@ def _surname(collectors: str) -> str | None:
     first = _NEXT_COLLECTOR.split(plain)[0].partition(",")[0]
     words = [word for word in re.findall(r"[^\W\d_]{2,}", first) if word.lower() not in _NOT_A_SURNAME]
     names = [word for word in words if not (word.isupper() and len(word) <= 3)] or words
-    return names[-1].casefold() if names and names[-1].lower() not in _NOBODY else None
+    if not names or _NOBODY.intersection(map(str.lower, names)):
+        return None
+    return (
+        " ".join(re.findall(r"\w+", first.casefold()))
+        if names[-1].lower() in _GROUPS
+        else names[-1].casefold()
+    )

@@ -21,7 +21,7 @@ class Fit(IntEnum):
     PATH = 0
     FILE_NAME = 1
     FILE_STEM = 2
-    NUMBER_AND_INSTITUTION = 3
+    NUMBER_IN_INSTITUTIONS_FOLDER = 3
     NUMBER = 4
     NUMBER_RESPELT = 5
     OTHER_NUMBER = 6
@@ -103,14 +103,14 @@ class ImageIndex:
         for position in self._by_number[key]:
             folder, stem, _ = _split(self.images[position])
             if institution and institution in folder.split("/"):
-                found.append((Fit.NUMBER_AND_INSTITUTION, position))
+                found.append((Fit.NUMBER_IN_INSTITUTIONS_FOLDER, position))
             else:
                 found.append(
                     (Fit.NUMBER if self._number(position, stem) == number else Fit.NUMBER_RESPELT, position)
                 )
         if institution and not number.startswith(institution):
             key = f"{_loose(institution)} {key}"
-            found += [(Fit.NUMBER_AND_INSTITUTION, position) for position in self._by_number[key]]
+            found += [(Fit.NUMBER_RESPELT, position) for position in self._by_number[key]]
             found += [(Fit.VIEW, position) for position in self._views[key]]
         return found
 

@@ -3,7 +3,8 @@
 import json
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -23,15 +24,18 @@ from tasks.labels.image_index import LINK, Fit, Found, ImageIndex
 from tasks.tables import find_columns, open_table
 
 _NUMBER_COLUMNS = ("catalog_number", "barcode", "specimen")
-_KEY_COLUMNS = ("file", "associated_media", *_NUMBER_COLUMNS, "occurrence_id", "gbif_id")
+_KEY_COLUMNS = ("file", *_NUMBER_COLUMNS, "occurrence_id", "gbif_id", "associated_media")
+_NAMING_COLUMNS = (*_KEY_COLUMNS, "id")
 # These have a column of their own in LabelMatch.rows, so `extra` leaves them out.
 _OWN_COLUMNS = ("file", "scientific_name", "catalog_number", "occurrence_id", "id", "institution", "licence")
 _MEDIA_SEPARATOR = re.compile(r"\s*[|;\n]\s*|[,\s]+(?=(?:https?|ftp)://)")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
-_Lookup: TypeAlias = tuple[tuple[tuple[Fit, int], ...] | str, str | None]
-"""The images that one of a record's media fits, or else its link; and its licence."""
+_Lookup: TypeAlias = tuple[str, str | None, tuple[tuple[Fit, int], ...]]
+"""One of a record's media: its link or "", its licence, and the images that it fits."""
+_Fitting: TypeAlias = tuple[Fit, str, str | None]
+"""How an image fits a record, by which link, and under which licence."""
 
 
 @dataclass(frozen=True)
@@ -68,67 +72,68 @@ class _Join:
         own = {self._positions.get(key) for key in _OWN_COLUMNS}
         self._extra_names = ["" if i in own else name for i, name in enumerate(archive.core.columns)]
         self._claims = Claims(index)
-        self._missing_links: dict[str, None] = {}
+        self._missing_links: list[str] = []
 
     def run(self) -> LabelMatch:
         media: dict[str, tuple[_Lookup, ...]] = {}
-        for record_id, item in extensions.media(self._archive):
-            media[record_id] = (*media.get(record_id, ()), (self._look_up(item.links), item.licence))
+        for record_id, links, licence in extensions.media(self._archive):
+            media[record_id] = (*media.get(record_id, ()), self._look_up(links, licence))
         history = extensions.redeterminations(self._archive)
-        names, unmatched = set(), []
+        names, lines, keys = set(), array("q"), []
         positions = list(self._positions.items())
         for line, cells in self._archive.core.rows:
-            record = {key: text for key, position in positions if (text := cells[position].strip())}
+            record = {key: text for key, at in positions if cells[at] and (text := cells[at].strip())}
             record_id = record.get("id", "")
             determination = extensions.current(determine(record), history.pop(record_id, None))
             names.add(determination.name)
-            key = next(filter(None, map(record.get, (*_KEY_COLUMNS, "id"))), "")
-            if found := self._images_of(line, record, media.pop(record_id, ())):
-                self._claim(line, key, cells, record, determination, found)
+            key = next(filter(None, map(record.get, _NAMING_COLUMNS)), "")
+            if images := self._images_of(line, record, media.pop(record_id, ())):
+                self._claims.add(line, key, self._rows(cells, record, determination, images))
             else:
-                unmatched.append((line, key))
+                lines.append(line)
+                keys.append(key)
         rows, images_without_row, outbid = self._claims.settle(self._source, self._problems.append)
-        unmatched = sorted(unmatched + outbid)
-        rows_without_image = pa.table(
-            {
-                "line": pa.array((line for line, _ in unmatched), pa.int64()),
-                "key": pa.array((key or None for _, key in unmatched), pa.string()),
-            }
-        )
-        links = [re.sub(r"\s", "%20", link) for link in self._missing_links]
+        for line, key in {(claim["line"], claim["key"]) for claim in outbid}:
+            lines.append(line)
+            keys.append(key)
+        unmatched = pa.table({"line": pa.array(lines, pa.int64()), "key": pa.array(keys, pa.string())})
+        links = filter(None, [*self._missing_links, *(claim["link"] for claim in outbid)])
+        missing = list(dict.fromkeys("%20".join(link.split()) for link in links))
         named = frozenset(filter(None, names))
-        return LabelMatch(rows, images_without_row, rows_without_image, self._problems, links, named)
+        return LabelMatch(rows, images_without_row, unmatched.sort_by("line"), self._problems, missing, named)
 
-    def _look_up(self, links: Sequence[str]) -> tuple[tuple[Fit, int], ...] | str:
-        for link in links:
-            if found := self._index.by_file(link):
-                return tuple(found)
-        return next(filter(LINK.match, links), "")
+    def _look_up(self, references: Sequence[str], licence: str | None) -> _Lookup:
+        found = next(filter(None, map(self._index.by_file, references)), ())
+        return next(filter(LINK.match, references), ""), licence, tuple(found)
 
     def _images_of(
         self, line: int, record: Mapping[str, str], media: Sequence[_Lookup]
-    ) -> dict[int, tuple[Fit, str | None]]:
-        """How each image fits the record, and its own licence. Notes the links that no image answers."""
-        references = [record["file"]] if "file" in record else []
+    ) -> dict[int, _Fitting]:
+        """The images that fit a record, by position. Notes the links that no image answers."""
+        lookups = list(media)
         if "associated_media" in record and not media:
-            references += filter(None, _MEDIA_SEPARATOR.split(record["associated_media"]))
-        lookups = [*media, *((self._look_up([reference]), None) for reference in references)]
+            references = filter(None, _MEDIA_SEPARATOR.split(record["associated_media"]))
+            lookups += [self._look_up([reference], None) for reference in references]
+        stated = max(1, len(lookups))
+        if "file" in record:
+            lookups.append(self._look_up([record["file"]], None))
         by_number = self._by_numbers(line, record)
-        absent = [(link, licence) for link, licence in lookups if isinstance(link, str)]
-        # An image known only by its number has the licence of the record's images, if they share one.
-        licences = {licence for _, licence in lookups}
-        shared = licences.pop() if len(licences) == 1 else None
-        fits = [(fit, position, shared) for fit, position in by_number]
-        for found, licence in lookups:
-            if not isinstance(found, str) and self._is_unambiguous(line, found, by_number):
-                fits += [(fit, position, licence) for fit, position in found]
-                fits += [(fit, view, licence) for fit, view in self._index.views_of(found[0][1])]
-        images: dict[int, tuple[Fit, str | None]] = {}
-        for fit, position, licence in fits:
-            if position not in images or fit < images[position][0]:
-                images[position] = fit, licence
-        if len(images) < len(lookups):
-            self._missing_links.update((link, None) for link, _ in absent if link)
+        images: dict[int, _Fitting] = {}
+
+        def offer(found: Iterable[tuple[Fit, int]], link: str, licence: str | None) -> None:
+            for fit, position in found:
+                if position not in images or fit < images[position][0]:
+                    images[position] = fit, link, licence
+
+        for link, licence, found in lookups:
+            if found and self._is_unambiguous(line, found, by_number):
+                offer([*found, *self._index.views_of(found[0][1])], link, licence)
+        if by_number:
+            # An image known only by its number has the licence of the record's images, if they share one.
+            licences = {licence for _, licence, _ in media}
+            offer(by_number, "", licences.pop() if len(licences) == 1 else None)
+        if len(images) < stated:
+            self._missing_links += [link for link, _, found in lookups if not found]
         return images
 
     def _by_numbers(self, line: int, record: Mapping[str, str]) -> Found:
@@ -169,22 +174,20 @@ class _Join:
         )
         return False
 
-    def _claim(
+    def _rows(
         self,
-        line: int,
-        key: str,
         cells: list[str],
         record: Mapping[str, str],
         determination: Determination,
-        images: Mapping[int, tuple[Fit, str | None]],
-    ) -> None:
+        images: Mapping[int, _Fitting],
+    ) -> Iterator[tuple[int, Fit, str, tuple[object, ...]]]:
         filled = compress(zip(self._extra_names, cells, strict=True), cells)
         extra = _to_json({name: text for name, cell in filled if name and (text := cell.strip())})
         collected = gathering(record.get("collector", ""), record.get("collector_number", ""))
         institution, occurrence = record.get("institution"), record.get("occurrence_id")
         record_id = record.get("id") or record.get("gbif_id")
         number = _number(record, "catalog_number") or _number(record, "barcode")
-        for position, (fit, licence) in images.items():
+        for position, (fit, link, licence) in images.items():
             own_number = number or self._index.captured(position)
             specimen = _number(record, "specimen") or own_number
             if specimen and institution:
@@ -194,7 +197,7 @@ class _Join:
                 *(self._index.images[position], specimen, collected, occurrence, record_id, own_number),
                 *(institution, licence or record.get("licence"), extra, *determination),
             )
-            self._claims.add(position, fit, line, key, row)
+            yield position, fit, link, row
 
 
 def _label_columns(archive: Archive) -> dict[str, int]:

@@ -1,0 +1,114 @@
+"""Time and memory to join a large Darwin Core Archive to its images.
+
+    python -m benchmarks.archive FOLDER [--records 1000000] [--images 1000000]
+
+The archive is made in FOLDER once. Like a Symbiota export it has 100 columns, a third of them filled,
+and an image and a determination for every record.
+"""
+
+import argparse
+import csv
+import io
+import json
+import random
+import resource
+import time
+from collections.abc import Callable
+from pathlib import Path
+from uuid import UUID
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from tasks.labels.matching import match_labels
+
+SPECIES = 20_000
+
+
+def word(number: int) -> str:
+    return "".join("bcdfglmnrt"[int(digit)] + "aeiou"[int(digit) % 5] for digit in f"{number:03}")
+
+
+def name(number: int) -> str:
+    species = number * 7919 % SPECIES
+    return f"{word(species // 10).title()} {word(species)}"
+
+
+def occurrence(number: int) -> dict[str, str]:
+    filled = {
+        "institutionCode": "ABC",
+        "catalogNumber": f"ABC{number:08}",
+        "occurrenceID": f"urn:uuid:{UUID(int=random.getrandbits(128))}",
+        "scientificName": name(number),
+        "scientificNameAuthorship": "(L.) Pers.",
+        "genus": name(number).split()[0],
+        "specificEpithet": name(number).split()[1],
+        "taxonRank": "Species",
+        "family": f"{name(number)[:4]}aceae",
+        "recordedBy": f"A. {word(number % 5000).title()}",
+        "recordNumber": str(number // 5000),
+        "locality": f"{number % 97} km north of {word(number).title()}, by the road, on a dry slope",
+        "references": f"https://example.org/collections/individual/index.php?occid={number}",
+    }
+    notes = {f"note{i}": str(random.getrandbits(28)) if i % 4 == 0 else "" for i in range(86)}
+    return filled | notes
+
+
+def multimedia(number: int) -> dict[str, str]:
+    link = f"https://example.org/images/ABC/{number // 1000:05}/ABC{number:08}"
+    links = {
+        "identifier": f"{link}_lg.jpg",
+        "accessURI": f"{link}_lg.jpg",
+        "goodQualityAccessURI": f"{link}.jpg",
+    }
+    return links | {"rights": "http://creativecommons.org/licenses/by/4.0/", "format": "image/jpeg"}
+
+
+def identification(number: int) -> dict[str, str]:
+    year = str(1900 + number % 120)
+    return {"scientificName": name(number), "identificationIsCurrent": "1", "dateIdentified": year}
+
+
+def write_archive(path: Path, records: int) -> None:
+    tables: dict[str, Callable[[int], dict[str, str]]] = {
+        "Occurrence": occurrence,
+        "Multimedia": multimedia,
+        "Identification": identification,
+    }
+    sections = []
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for kind, make in tables.items():
+            tag, key = ("extension", "coreid") if sections else ("core", "id")
+            fields = "".join(f'<field index="{i}" term="{term}"/>' for i, term in enumerate(make(0), 1))
+            files = f"<files><location>{kind}.csv</location></files>"
+            sections.append(f'<{tag} rowType="{kind}">{files}<{key} index="0"/>{fields}</{tag}>')
+            with io.TextIOWrapper(
+                archive.open(f"{kind}.csv", "w", force_zip64=True), "utf-8", newline=""
+            ) as text:
+                csv.writer(text).writerows([number, *make(number).values()] for number in range(records))
+        archive.writestr("meta.xml", f"<archive>{''.join(sections)}</archive>")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--records", type=int, default=1_000_000)
+    parser.add_argument("--images", type=int, default=1_000_000)
+    options = parser.parse_args()
+    path = options.folder / f"archive-{options.records}.zip"
+    if not path.exists():
+        write_archive(path, options.records)
+    images = [f"{number // 1000:05}/ABC{number:08}_lg.jpg" for number in range(options.images)]
+    started, cpu_started = time.perf_counter(), time.process_time()
+    found = match_labels(path, images)
+    figures = {
+        "seconds": round(time.perf_counter() - started, 1),
+        "cpu_seconds": round(time.process_time() - cpu_started, 1),
+        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6,
+        "labelled": found.rows.num_rows,
+        "missing_links": len(found.missing_links),
+        "problems": len(found.problems),
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
