@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -18,12 +18,11 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from leafcore.errors import InputError, suggest
-from tasks.delimited import Row
+from tasks.delimited import Block, Report, pack_rows
 from tasks.table_formats import FORMULA_START, Reading, cell_text, readings
 from tasks.zips import READ_ERRORS
 
 Aliases: TypeAlias = Mapping[str, Sequence[str]]
-Report: TypeAlias = Callable[[str], None]
 
 WRITABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".json")
 _HEADER_SEARCH_ROWS = 50
@@ -32,11 +31,11 @@ _BATCH_ROWS = 8192
 
 @dataclass(frozen=True)
 class Records:
-    """A table being read: each row is its line and one cell per column, not yet trimmed."""
+    """A table being read."""
 
     source: str
     columns: list[str]
-    rows: Iterator[tuple[int, list[str]]]
+    blocks: Iterator[Block]
 
 
 def read_table(path: Path, wanted: Aliases) -> pa.Table:
@@ -53,11 +52,10 @@ def read_table(path: Path, wanted: Aliases) -> pa.Table:
         for key, position in find_columns(names, wanted).items():
             names[position] = key
         schema = pa.schema([*((name, pa.string()) for name in names), ("_line", pa.int64())])
-        batches = []
-        while rows := list(islice(records.rows, _BATCH_ROWS)):
-            columns = zip(*(cells for _, cells in rows), strict=True)
-            texts = [[cell.strip() or None for cell in column] for column in columns]
-            batches.append(pa.record_batch([*texts, [line for line, _ in rows]], schema=schema))
+        batches = [
+            pa.record_batch([*map(_null_if_empty, block.columns), block.lines], schema=schema)
+            for block in records.blocks
+        ]
     return pa.Table.from_batches(batches, schema)
 
 
@@ -85,27 +83,11 @@ def find_records(source: str, ways: Sequence[Reading], wanted: Aliases, report: 
     while not header[-1].strip():
         header.pop()
     below = (row for row in way() if row[0] > line and row[1] != header)
-    return Records(source, _distinct(header), even_rows(below, len(header), 0, source, report))
+    return Records(source, _distinct(header), pack_rows(below, len(header), 0, source, report))
 
 
-def even_rows(
-    rows: Iterable[Row], width: int, least: int, source: str, report: Report
-) -> Iterator[tuple[int, list[str]]]:
-    """Rows brought to `width` cells. Those with more, or with fewer than `least`, are reported instead."""
-    for line, cells in rows:
-        if cells is None:
-            report(f"{source}, line {line}: a quotation mark is not closed")
-        elif not any(map(str.strip, cells)):
-            continue
-        elif len(cells) == width:
-            yield line, cells
-        elif len(cells) < least or any(map(str.strip, cells[width:])):
-            report(
-                f"{source}, line {line}: {len(cells)} values for {width} columns; "
-                "quote a value that holds the separator, and name every column"
-            )
-        else:
-            yield line, cells[:width] + [""] * (width - len(cells))
+def _null_if_empty(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(texts, ""), None, texts)
 
 
 def find_columns(columns: Sequence[str], wanted: Aliases) -> dict[str, int]:

@@ -8,31 +8,35 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, dropwhile, islice
+from itertools import islice
 from pathlib import Path
 from statistics import mode
-from typing import IO
+from typing import IO, TextIO
 from xml.etree.ElementTree import Element, ParseError
 from zipfile import ZipFile, is_zipfile
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from leafcore.errors import InputError
-from tasks.delimited import Row, split_rows
+from tasks.delimited import MAX_LINE, Block, Report, Row, read_blocks, split_rows
 from tasks.labels.columns import COLUMNS
 from tasks.table_formats import SEPARATORS
-from tasks.tables import Records, Report, even_rows, find_records, reading_errors
+from tasks.tables import Records, find_records, reading_errors
 from tasks.zips import open_zip
 
 _MAX_META_BYTES = 4 << 20
 _MAX_SECTIONS = 64
 _MAX_COLUMNS = 4096
+_MAX_DEFAULTS = 8192
+_MAX_HEADER_LINES = 100
 
 
 @dataclass(frozen=True)
 class Archive:
-    """`extensions` are keyed by the last word of their row type. The column "id" joins them to `core`."""
+    """`extensions` come with the last word of their row type. The column "id" joins them to `core`."""
 
     core: Records
     extensions: list[tuple[str, Records]]
@@ -74,9 +78,14 @@ class _Files:
             raise InputError(f"{self.path.name}: meta.xml names {name!r}, which is not inside the archive")
         return self._stack.enter_context(self._zip.open(name) if self._zip else (self.path / name).open("rb"))
 
-    def rows(self, name: str, encoding: str, separator: str, quote: str) -> Iterator[Row]:
+    def text(self, name: str, encoding: str) -> TextIO:
         # A stray byte in one locality should not cost the archive.
-        with io.TextIOWrapper(self.open(name), encoding, errors="replace") as text:
+        return io.TextIOWrapper(
+            self.open(name), "utf-8-sig" if encoding == "utf-8" else encoding, errors="replace"
+        )
+
+    def rows(self, name: str, encoding: str, separator: str, quote: str) -> Iterator[Row]:
+        with self.text(name, encoding) as text:
             yield from split_rows(text, separator, quote, name)
 
 
@@ -86,7 +95,7 @@ def _undescribed(files: _Files, report: Report) -> Archive:
     if len(tables) != 1:
         raise InputError(f"{files.path} has no meta.xml; give a Darwin Core Archive, or one table file")
     ways = [
-        partial(files.rows, tables[0], "utf-8-sig", separator, "" if separator == "\t" else '"')
+        partial(files.rows, tables[0], "utf-8", separator, "" if separator == "\t" else '"')
         for separator in SEPARATORS
     ]
     return Archive(find_records(tables[0], ways, COLUMNS, report), [])
@@ -130,50 +139,48 @@ def _records(files: _Files, folder: str, section: Element, report: Report) -> Re
     "".encode(encoding)  # Refuses codecs that are not for text, such as zlib.
     separator = section.get("fieldsTerminatedBy", ",").replace("\\t", "\t")
     quote = section.get("fieldsEnclosedBy", "" if separator == "\t" else '"')
-    if len(separator) != 1 or len(quote) > 1 or separator in (quote, " ", "\n", "\r"):
+    marks = separator + quote
+    if len(separator) != 1 or len(quote) > 1 or separator == quote or not re.fullmatch("[\t!-~]+", marks):
         raise ValueError(f"{names[0]} needs one character to separate fields and at most one to enclose them")
     header_lines = int(section.get("ignoreHeaderLines") or 0)
+    if not 0 <= header_lines <= _MAX_HEADER_LINES:
+        raise ValueError(f"{names[0]} cannot have {header_lines} header lines")
 
-    keys = [*section.findall("{*}id"), *section.findall("{*}coreid")]
-    fields = [("id", key) for key in keys] + [
-        (_term(field.get("term", "")), field) for field in section.findall("{*}field")
-    ]
-    indexed = [(term, int(field.attrib["index"]), field) for term, field in fields if field.get("index")]
-    if not indexed or not all(0 <= index < _MAX_COLUMNS for _, index, _ in indexed):
-        raise ValueError(f"the fields of {names[0]} need indexes from 0 to {_MAX_COLUMNS - 1}")
-    width = max(index for _, index, _ in indexed) + 1
-    columns = [""] * width
-    copies: list[tuple[int, str]] = []  # Per further column: the index it repeats or -1, and its default.
-    defaults = []
-    for term, field in fields:
-        index, default = int(field.get("index") or -1), field.get("default", "")
-        if index < 0 or columns[index]:
-            columns.append(term)
-            copies.append((index, default))
-        else:
-            columns[index] = term
-            defaults += [(index, default)] * bool(default)
+    fields = _fields(section)
+    mapped = max((index for _, index, _ in fields if index is not None), default=-1) + 1
 
-    def rows() -> Iterator[tuple[int, list[str]]]:
+    def blocks() -> Iterator[Block]:
         for name in names:
-            split = files.rows(name, "utf-8-sig" if encoding == "utf-8" else encoding, separator, quote)
-            for line, cells in _body(split, header_lines, width, name, report):
-                for index, default in defaults:
-                    cells[index] = cells[index] or default
-                if copies:
-                    cells += [(cells[index] if index >= 0 else "") or default for index, default in copies]
-                yield line, cells
+            # The file may have more columns than meta.xml maps.
+            first = islice(files.rows(name, encoding, separator, quote), 20)
+            width = max(mapped, mode([len(cells) for _, cells in first if cells and any(cells)] or [1]))
+            with files.text(name, encoding) as text:
+                for _ in range(header_lines):
+                    text.readline(MAX_LINE)
+                for block in read_blocks(text, separator, quote, width, header_lines + 1, name, report):
+                    yield Block(block.lines, [_column(block, index, default) for _, index, default in fields])
 
-    return Records(names[0], columns, rows())
+    return Records(names[0], [term for term, _, _ in fields], blocks())
 
 
-def _body(
-    rows: Iterator[Row], header_lines: int, width: int, name: str, report: Report
-) -> Iterator[tuple[int, list[str]]]:
-    """The rows below the header, cut to the `width` that meta.xml maps. The file may have more columns."""
-    first = list(islice(rows, 20))
-    actual = max(width, mode([len(cells) for _, cells in first if cells and any(cells)] or [0]))
-    below = dropwhile(lambda row: row[0] <= header_lines, chain(first, rows))
-    for line, cells in even_rows(below, actual, actual, name, report):
-        del cells[width:]
-        yield line, cells
+def _fields(section: Element) -> list[tuple[str, int | None, str]]:
+    """The term, index and default of each field."""
+    keys = [("id", key) for key in (*section.findall("{*}id"), *section.findall("{*}coreid"))]
+    terms = [(_term(field.get("term", "")), field) for field in section.findall("{*}field")]
+    fields = [
+        (term, int(index) if (index := field.get("index")) else None, field.get("default", "").strip())
+        for term, field in keys + terms
+    ]
+    if len(fields) > _MAX_COLUMNS or not all(0 <= (index or 0) < _MAX_COLUMNS for _, index, _ in fields):
+        raise ValueError(f"fields need indexes from 0 to {_MAX_COLUMNS - 1}")
+    # A default is repeated for every record.
+    if sum(len(default) for _, _, default in fields) > _MAX_DEFAULTS:
+        raise ValueError(f"its defaults are longer than {_MAX_DEFAULTS:,} characters")
+    return fields
+
+
+def _column(block: Block, index: int | None, default: str) -> pa.Array:
+    if index is None:
+        return pa.repeat(default, len(block.lines))
+    column = block.columns[index]
+    return pc.if_else(pc.equal(column, ""), default, column) if default else column

@@ -2,28 +2,29 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from leafcore.arrays import Mask
+from tasks.delimited import Report
 from tasks.labels.image_index import Fit, ImageIndex
-from tasks.tables import Report
 
 _TEXTS = (
     *("image", "specimen", "gathering", "occurrence_id", "record_id", "catalog_number", "institution"),
-    *("licence", "extra", "verbatim", "name", "species", "genus", "family"),
+    *("licence", "verbatim", "name", "species", "genus", "family"),
 )
-SCHEMA = pa.schema([*((name, pa.string()) for name in _TEXTS), ("certain", pa.bool_())])
-_PACKED = pa.schema([("line", pa.int64()), ("key", pa.string()), ("link", pa.string()), *SCHEMA])
-_BATCH_ROWS = 4096
+SCHEMA = pa.schema(
+    [*((name, pa.string()) for name in _TEXTS), ("certain", pa.bool_()), ("extra", pa.string())]
+)
+CLAIM_SCHEMA = pa.schema([("line", pa.int64()), ("key", pa.string()), ("link", pa.string()), *SCHEMA])
 _RIVALS_SHOWN = 4
 
 
 class Settlement(NamedTuple):
-    """`outbid` has the line, key and link of each claim by a record that lost all its images to surer ones."""
+    """`outbid` has the line, key and link of each claim by a record that won no image."""
 
     rows: pa.Table
     images_without_row: list[str]
@@ -31,27 +32,21 @@ class Settlement(NamedTuple):
 
 
 class Claims:
-    """Rows are packed into Arrow as they come, since a million of them as objects would not fit."""
-
     def __init__(self, index: ImageIndex) -> None:
         self._index = index
         self._batches: list[pa.RecordBatch] = []
-        self._pending: list[tuple[Any, ...]] = []
-        self._positions, self._fits, self._records = array("i"), array("b"), array("i")
+        self._positions, self._fits, self._records = array("i"), array("b"), array("q")
 
-    def add(self, line: int, key: str, claims: Iterable[tuple[int, Fit, str, tuple[Any, ...]]]) -> None:
-        """One record's claims: the image's position, its fit, the link that led to it, and a row of SCHEMA."""
-        record = len(self._records)
-        for position, fit, link, row in claims:
-            self._positions.append(position)
-            self._fits.append(fit)
-            self._records.append(record)
-            self._pending.append((line, key, link, *row))
-            if len(self._pending) == _BATCH_ROWS:
-                self._pack()
+    def add(
+        self, batch: pa.RecordBatch, records: Iterable[int], positions: Iterable[int], fits: Iterable[int]
+    ) -> None:
+        """Rows of CLAIM_SCHEMA, each with its record's place in the block, its image and how that fits."""
+        self._records.extend(len(self._batches) << 32 | record for record in records)
+        self._positions.extend(positions)
+        self._fits.extend(fits)
+        self._batches.append(batch)
 
     def settle(self, source: str, report: Report) -> Settlement:
-        self._pack()
         images = self._index.images
         positions, fits, records = np.array(self._positions), np.array(self._fits), np.array(self._records)
         best = np.full(len(images), Fit.VIEW, np.int8)
@@ -73,29 +68,21 @@ class Claims:
             else:
                 won[next((claim for claim in claims if claim["name"]), claims[0])["claim"]] = True
 
-        # In place, so that the rows are never held twice.
-        for number in range(len(self._batches)):
-            self._batches[number] = self._part(number, won, SCHEMA.names)
+        for number, part in enumerate(self._parts(won, SCHEMA.names)):
+            self._batches[number] = part  # In place, so that the rows are never held twice.
         unlabelled = np.flatnonzero(np.bincount(positions[won], minlength=len(images)) == 0).tolist()
         return Settlement(
             pa.Table.from_batches(self._batches, SCHEMA), [images[i] for i in unlabelled], outbid
         )
 
-    def _pack(self) -> None:
-        if self._pending:
-            self._batches.append(pa.record_batch(list(zip(*self._pending, strict=True)), schema=_PACKED))
-            self._pending = []
-
-    def _part(self, number: int, chosen: Mask, columns: Iterable[str]) -> pa.RecordBatch:
-        batch, kept = (
-            self._batches[number].select(list(columns)),
-            chosen[number * _BATCH_ROWS :][:_BATCH_ROWS],
-        )
-        return batch if kept.all() else batch.filter(pa.array(kept))
+    def _parts(self, chosen: Mask, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for batch in self._batches:
+            kept, chosen = chosen[: len(batch)], chosen[len(batch) :]
+            selected = batch.select(columns)
+            yield selected if kept.all() else selected.filter(pa.array(kept))
 
     def _read(self, chosen: Mask, *columns: str) -> list[dict[str, Any]]:
-        parts = (self._part(number, chosen, columns) for number in range(len(self._batches)))
-        return [row for part in parts for row in part.to_pylist()]
+        return [row for part in self._parts(chosen, columns) for row in part.to_pylist()]
 
 
 def _dispute(rivals: list[dict[str, Any]], image: str, by_file: bool) -> str | None:

@@ -1,5 +1,11 @@
 """The headers that label tables and archives use, most telling first."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from tasks.delimited import Block
 from tasks.tables import Aliases
 
 SCIENTIFIC_NAME = (
@@ -52,3 +58,19 @@ COLUMNS: Aliases = {
     "institution": ("institutionCode", "herbarium", "herbarium code", "ownerInstitutionCode"),
     "licence": ("license", "image licence", "image license", "rights"),
 }
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A block's columns by key. One that the table lacks is all empty."""
+
+    block: Block
+    positions: Mapping[str, int]
+
+    def column(self, key: str) -> pa.Array:
+        if key in self.positions:
+            return self.block.columns[self.positions[key]]
+        return pa.repeat("", len(self.block.lines))
+
+    def texts(self, key: str) -> list[str]:
+        return self.column(key).to_pylist() if key in self.positions else [""] * len(self.block.lines)

@@ -5,13 +5,17 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+import pyarrow.compute as pc
+
 from leafcore.taxa import is_doubtful, is_family, is_placeholder, parse_name
+from tasks.labels.columns import Cells
 
 MACHINE = "leafflow"
 """How identifiedBy begins in our own exports, so that a model never learns from its own answers."""
 
 NAME_COLUMNS = ("scientific_name", "species", "genus", "label", "family")
 _ABOVE_SPECIES = ("genus", "family", "order", "class", "phylum", "kingdom")
+_JOINT = "\x1f"
 _PARTS = (
     *("scientific_name", "species", "genus", "specific_epithet", "infraspecific_epithet", "family", "label"),
     *("authorship", "taxon_rank", "verbatim_taxon_rank", "qualifier"),
@@ -27,15 +31,21 @@ class Determination(NamedTuple):
     certain: bool
 
 
-def determine(record: Mapping[str, str]) -> Determination:
-    """`record` holds the non-empty cells under their keys in COLUMNS."""
-    found = _determine(tuple(map(record.get, _PARTS)))
-    return found._replace(certain=False) if record.get("identified_by", "").startswith(MACHINE) else found
+def determine(cells: Cells) -> list[Determination]:
+    """One for each row."""
+    columns = (pc.replace_substring(cells.column(key), _JOINT, " ") for key in _PARTS)
+    joined = pc.binary_join_element_wise(*columns, _JOINT).to_pylist()
+    return list(map(_determine, joined, by_machine(cells)))
+
+
+def by_machine(cells: Cells) -> list[bool]:
+    flags: list[bool] = pc.starts_with(cells.column("identified_by"), MACHINE).to_pylist()
+    return flags
 
 
 @lru_cache(maxsize=1 << 17)
-def _determine(parts: tuple[str | None, ...]) -> Determination:
-    record = {key: part for key, part in zip(_PARTS, parts, strict=True) if part}
+def _determine(joined: str, machine: bool) -> Determination:
+    record = {key: part for key, part in zip(_PARTS, joined.split(_JOINT), strict=True) if part}
     verbatim = _written_name(record)
     rank = record.get("taxon_rank", "").lower()
     written = parse_name(verbatim)
@@ -46,7 +56,7 @@ def _determine(parts: tuple[str | None, ...]) -> Determination:
     genus = None if rank in _ABOVE_SPECIES[1:] and not taxon.species else taxon.genus
     if taxon.species and not genus:
         genus = parse_name(record.get("genus", "")).genus
-    certain = written.certain and not is_doubtful(record.get("qualifier", ""))
+    certain = written.certain and not machine and not is_doubtful(record.get("qualifier", ""))
     return Determination(verbatim or None, taxon.name or None, taxon.species, genus, family or None, certain)
 
 

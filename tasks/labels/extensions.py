@@ -1,15 +1,18 @@
 """What an archive's extensions say about each record: its images and its current determination."""
 
 import re
-import sys
-from collections.abc import Iterator
+from array import array
+from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from tasks.labels.archives import Archive
-from tasks.labels.columns import COLUMNS
-from tasks.labels.determinations import MACHINE, Determination, determine
-from tasks.tables import Aliases, Records, find_columns
+from tasks.labels.columns import COLUMNS, Cells
+from tasks.labels.determinations import Determination, by_machine, determine
+from tasks.labels.image_index import LINK, Found, ImageIndex
+from tasks.tables import Aliases, find_columns
 
 MEDIA = frozenset({"Multimedia", "Image"})
 HISTORY = "Identification"
@@ -23,62 +26,130 @@ _HISTORY_COLUMNS: Aliases = {
     "current": ("identificationIsCurrent", "isCurrent"),
     "date": ("dateIdentified",),
 }
+_FLAGS = dict.fromkeys(("1", "true", "yes", "y"), True) | dict.fromkeys(("0", "false", "no", "n"), False)
 _NOT_AN_IMAGE = re.compile(r"sound|moving|audio/|video/|/pdf|text/", re.IGNORECASE)
 
 
-class Redetermination(NamedTuple):
-    """`current` tells one that is flagged so from one that is only the latest."""
+class Lookup(NamedTuple):
+    """One of a record's media: its link and licence, which may be "", and the images it fits."""
 
-    current: bool
-    date: tuple[int, ...]
-    determination: Determination
+    link: str
+    licence: str
+    found: Found
 
 
-def media(archive: Archive) -> Iterator[tuple[str, tuple[str, ...], str | None]]:
-    """For each image: its record's id, the link to fetch it by and any to other sizes, and its licence."""
+def look_up(index: ImageIndex, references: Sequence[str], licence: str = "") -> Lookup:
+    """`references` lead to one picture, perhaps in several sizes. The first link is the one to fetch."""
+    found = next(filter(None, map(index.by_file, references)), [])
+    return Lookup(next(filter(LINK.match, references), ""), licence, found)
+
+
+class Media:
+    """The images of each record, from the multimedia extensions."""
+
+    def __init__(self, archive: Archive, index: ImageIndex) -> None:
+        ids = array("q")
+        self._links: list[str] = []
+        self._licences: list[str] = []
+        self._fits, self._positions, self._starts = array("b"), array("i"), array("i", [0])
+        for cells in _blocks(archive, MEDIA, _MEDIA_COLUMNS):
+            kinds = map(_is_image, cells.texts("type"), cells.texts("format"))
+            licences = map(_first, *map(cells.texts, _LICENCES))
+            links = zip(*map(cells.texts, _LINKS), strict=True)
+            for record, is_image, licence, sizes in zip(
+                cells.texts("id"), kinds, licences, links, strict=True
+            ):
+                if record and is_image and any(sizes):
+                    link, _, found = look_up(index, [link for link in dict.fromkeys(sizes) if link])
+                    ids.append(hash(record))
+                    self._links.append(link)
+                    self._licences.append(licence)
+                    for fit, position in found:
+                        self._fits.append(fit)
+                        self._positions.append(position)
+                    self._starts.append(len(self._fits))
+        self._by_id = _ById(ids)
+
+    def of(self, ids: Sequence[str]) -> Iterator[list[Lookup]]:
+        for rows in self._by_id.rows(ids):
+            yield [Lookup(self._links[row], self._licences[row], self._found(row)) for row in rows]
+
+    def _found(self, row: int) -> Found:
+        return [
+            (self._fits[at], self._positions[at]) for at in range(self._starts[row], self._starts[row + 1])
+        ]
+
+
+class History:
+    """The determinations of each record that may be its current one, from the identification extension."""
+
+    def __init__(self, archive: Archive) -> None:
+        ids = array("q")
+        self._determinations: list[Determination] = []
+        self._flagged, self._dates = array("b"), array("i")
+        for cells in _blocks(archive, {HISTORY}, _HISTORY_COLUMNS):
+            columns = (*map(cells.texts, ("id", "current", "date")), by_machine(cells), determine(cells))
+            for record, flag, date, machine, determination in zip(*columns, strict=True):
+                flagged = _FLAGS.get(flag.lower())
+                if record and determination.verbatim and flagged is not False and not machine:
+                    ids.append(hash(record))
+                    self._determinations.append(determination)
+                    self._flagged.append(bool(flagged))
+                    self._dates.append(_day_number(date))
+        self._by_id = _ById(ids)
+
+    def current(self, ids: Sequence[str], cores: Sequence[Determination]) -> list[Determination]:
+        """A core record holds the current name, unless it has none or the history flags another."""
+        return [
+            self._choose(core, rows) if rows else core
+            for core, rows in zip(cores, self._by_id.rows(ids), strict=True)
+        ]
+
+    def _choose(self, core: Determination, rows: list[int]) -> Determination:
+        flagged = [row for row in rows if self._flagged[row]]
+        # Symbiota can flag several.
+        for row in flagged:
+            if self._determinations[row].name == core.name:
+                return core if self._determinations[row].certain else core._replace(certain=False)
+        if core.verbatim and not flagged:
+            return core
+        latest = self._determinations[max(reversed(flagged or rows), key=self._dates.__getitem__)]
+        return latest._replace(family=latest.family or (core.family if latest.genus == core.genus else None))
+
+
+class _ById:
+    """Rows by the 64-bit hash of their record's id, in a tenth of the memory of a dictionary."""
+
+    def __init__(self, hashes: Sequence[int]) -> None:
+        self._order = np.argsort(hashes, kind="stable")
+        self._sorted = np.asarray(hashes)[self._order]
+
+    def rows(self, ids: Sequence[str]) -> Iterator[list[int]]:
+        hashes = np.fromiter(map(hash, ids), np.int64, len(ids))
+        starts, ends = (self._sorted.searchsorted(hashes, side).tolist() for side in ("left", "right"))
+        return (self._order[start:end].tolist() for start, end in zip(starts, ends, strict=True))
+
+
+def _blocks(archive: Archive, kinds: Container[str], wanted: Aliases) -> Iterator[Cells]:
     for kind, records in archive.extensions:
-        for row in _rows(records, _MEDIA_COLUMNS) if kind in MEDIA else ():
-            links = tuple(dict.fromkeys(filter(None, map(row.get, _LINKS))))
-            if links and not _NOT_AN_IMAGE.search(row.get("type", "") + row.get("format", "")):
-                licence = next(filter(None, map(row.get, _LICENCES)), None)
-                yield row["id"], links, licence and sys.intern(licence)
+        if kind in kinds:
+            positions = find_columns(records.columns, wanted)
+            yield from (Cells(block, positions) for block in records.blocks)
 
 
-def redeterminations(archive: Archive) -> dict[str, Redetermination]:
-    """By record id, the determination flagged as current or, where there are no flags, the latest."""
-    best: dict[str, Redetermination] = {}
-    for kind, records in archive.extensions:
-        for row in _rows(records, _HISTORY_COLUMNS) if kind == HISTORY else ():
-            flag = row.get("current", "").lower()
-            if flag in ("0", "false", "no") or row.get("identified_by", "").startswith(MACHINE):
-                continue
-            found = Redetermination(flag in ("1", "true", "yes"), _date(row.get("date", "")), determine(row))
-            earlier = best.get(row["id"])
-            if found.determination.verbatim and (earlier is None or found[:2] >= earlier[:2]):
-                best[row["id"]] = found
-    return best
+@lru_cache(maxsize=1024)
+def _is_image(kind: str, media_type: str) -> bool:
+    return _NOT_AN_IMAGE.search(f"{kind} {media_type}") is None
 
 
-def current(core: Determination, other: Redetermination | None) -> Determination:
-    """The core record holds the current name, unless it has none or the history flags another."""
-    if other is None or (core.verbatim and not other.current):
-        return core
-    found = other.determination
-    if found.name == core.name:
-        return core if found.certain else core._replace(certain=False)
-    return found._replace(family=found.family or (core.family if found.genus == core.genus else None))
+@lru_cache(maxsize=1024)
+def _first(*texts: str) -> str:
+    """Cached, so that a million rows share a few strings."""
+    return next(filter(None, texts), "")
 
 
 @lru_cache(maxsize=1 << 16)
-def _date(text: str) -> tuple[int, ...]:
-    """Year, month and day of an ISO date, or the year alone of any other."""
-    found = re.search(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?", text)
-    return tuple(map(int, found.groups("0"))) if found else ()
-
-
-def _rows(records: Records, wanted: Aliases) -> Iterator[dict[str, str]]:
-    positions = list(find_columns(records.columns, wanted).items())
-    for _, cells in records.rows:
-        row = {key: text for key, position in positions if (text := cells[position].strip())}
-        if "id" in row:
-            yield row
+def _day_number(date: str) -> int:
+    """YYYYMMDD from an ISO date, or from the year alone of any other."""
+    found = re.search(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?", date)
+    return int("".join(found.groups("00"))) if found else 0

@@ -8,10 +8,13 @@ from typing import TypeAlias
 from urllib.parse import unquote
 
 from leafcore.errors import InputError
+from leafcore.images import SUFFIXES
 
 LINK = re.compile(r"(?:https?|ftp)://", re.IGNORECASE)
-_SUFFIX = re.compile(r"\.(?:jpe?g|png|tiff?|jp2|webp|bmp|hei[cf]|dng|cr[23]|nef)$")
-_VIEW = re.compile(r"(.+?)(?:[_\- ](?:[a-z]|(\d\d?)|lg|sm|tn|med|web)| ?\(\d\d?\))")
+# A table may still name the camera's file.
+_SUFFIXES = frozenset(suffix[1:] for suffix in SUFFIXES) | {"dng", "cr2", "cr3", "nef"}
+_VIEW = re.compile(r"(.+)(?:[_\- ](?:[a-z]|\d\d?|lg|sm|tn|med|web)|\(\d\d?\))")
+_NUMBERED = re.compile(r"(.+)[_\- ]\d\d?")
 _RUNS = re.compile(r"[^\W\d_]+|[1-9]\d*|0(?!\d)")
 
 
@@ -28,25 +31,24 @@ class Fit(IntEnum):
     VIEW = 7
 
 
-Found: TypeAlias = list[tuple[Fit, int]]
-"""Images, by their position, each with how it fits."""
+Found: TypeAlias = list[tuple[int, int]]
+"""The Fit and the position of each of some images."""
 
 
-class _Groups:
+class _Groups(dict[str, int | list[int]]):
     """Positions by key. A key with one position, the usual case, costs no list."""
 
-    def __init__(self) -> None:
-        self._groups: dict[str, int | list[int]] = {}
-
-    def add(self, key: str, position: int) -> None:
-        group = self._groups.setdefault(key, position)
+    def add(self, key: str, position: int) -> bool:
+        """True if the key is already taken."""
+        group = self.setdefault(key, position)
         if isinstance(group, list):
             group.append(position)
         elif group != position:
-            self._groups[key] = [group, position]
+            self[key] = [group, position]
+        return group != position
 
-    def __getitem__(self, key: str) -> Sequence[int]:
-        group = self._groups.get(key, ())
+    def of(self, key: str) -> Sequence[int]:
+        group = self.get(key, ())
         return (group,) if isinstance(group, int) else group
 
 
@@ -57,73 +59,78 @@ class ImageIndex:
         self._by_stem, self._by_parent = _Groups(), _Groups()
         self._by_number, self._views = _Groups(), _Groups()
         self._numbered: set[str] = set()
+        self._keys: list[str] = []
         for position, image in enumerate(images):
             folder, stem, _ = _split(image)
-            self._by_stem.add(stem, position)
-            if len(self._by_stem[stem]) > 1:
+            if self._by_stem.add(stem, position):
                 self._by_parent.add(f"{folder.rpartition('/')[2]}/{stem}", position)
-            if number := self._number(position, stem):
-                self._by_number.add(_loose(number), position)
+            number = self._number(position, stem)
+            self._keys.append(_loose(number))
+            if number:
+                self._by_number.add(self._keys[-1], position)
                 if view := _VIEW.fullmatch(number):
                     self._views.add(_loose(view[1]), position)
 
+    def _by_link(self, link: str) -> Found:
+        """The images with a link's file name. Its folders only choose among namesakes."""
+        folder, stem, suffix = _split(unquote(link.partition("#")[0].partition("?")[0]).rstrip("/"))
+        if stem not in self._by_stem:
+            return []
+        found = self._best(self._near(folder, stem), folder, suffix, link)
+        return found or [(Fit.FILE_STEM, position) for position in self._by_stem.of(stem)]
+
     def by_file(self, reference: str) -> Found:
-        """The images that fit a path or link best. A path must agree on every folder that both state."""
-        link = LINK.match(reference) is not None
-        if link:
-            reference = unquote(reference.partition("#")[0].partition("?")[0]).rstrip("/")
+        """The images that fit a link or a path best. A path must agree on every folder that both state."""
+        if LINK.match(reference):
+            return self._by_link(reference)
         folder, stem, suffix = _split(reference.replace("\\", "/"))
-        candidates = self._by_stem[stem]
-        if not candidates and not link and "%" in reference and unquote(reference) != reference:
-            return self.by_file(unquote(reference))
-        folders = [part for part in folder.split("/") if part.strip(".")]
-        if len(candidates) > 1 and folders and not link:
-            candidates = [candidates[0], *self._by_parent[f"{folders[-1]}/{stem}"], *self._at_top(stem)]
-        ranked = {}
-        for position in candidates:
-            image = self.images[position]
-            own_folder, _, own_suffix = _split(image)
-            own = own_folder.split("/") if own_folder else []
-            shared = min(len(own), len(folders))
-            agree = own[len(own) - shared :] == folders[len(folders) - shared :]
-            if agree or link:
-                whole = agree and shared == len(own) and (shared > 0 or not folders)
-                fit = Fit.FILE_STEM if suffix != own_suffix else Fit.PATH if whole else Fit.FILE_NAME
-                ranked[position] = (-shared * agree, fit, not whole, not reference.endswith(image))
-        best = min(ranked.values(), default=None)
-        return [(rank[1], position) for position, rank in ranked.items() if rank == best]
+        if stem not in self._by_stem:
+            return self.by_file(unquote(reference)) if unquote(reference) != reference else []
+        candidates = self._near(folder, stem) if folder.strip("./") else self._by_stem.of(stem)
+        return self._best(candidates, folder, suffix, reference)
 
     def by_number(self, number: str, institution: str) -> Found:
         """The images named for a catalogue number, with or without the institution's code before it."""
         number, institution = _fold(number), _fold(institution)
         key = _loose(number)
-        if (view := _VIEW.fullmatch(number)) and view[2] and self._views[base := _loose(view[1])]:
+        found: Found = []
+        if self._views and (view := _NUMBERED.fullmatch(number)) and (base := _loose(view[1])) in self._views:
             self._numbered.add(base)
-        found = [(Fit.VIEW, position) for position in self._views[key]]
-        for position in self._by_number[key]:
+        for position in self._by_number.of(key):
             folder, stem, _ = _split(self.images[position])
-            if institution and institution in folder.split("/"):
-                found.append((Fit.NUMBER_IN_INSTITUTIONS_FOLDER, position))
-            else:
-                found.append(
-                    (Fit.NUMBER if self._number(position, stem) == number else Fit.NUMBER_RESPELT, position)
+            fit = Fit.NUMBER if self._number(position, stem) == number else Fit.NUMBER_RESPELT
+            found.append(
+                (
+                    Fit.NUMBER_IN_INSTITUTIONS_FOLDER
+                    if institution in folder.split("/") and institution
+                    else fit,
+                    position,
                 )
+            )
+        found += self._views_of(key)
         if institution and not number.startswith(institution):
             key = f"{_loose(institution)} {key}"
-            found += [(Fit.NUMBER_RESPELT, position) for position in self._by_number[key]]
-            found += [(Fit.VIEW, position) for position in self._views[key]]
+            found += [(Fit.NUMBER_RESPELT, position) for position in self._by_number.of(key)]
+            found += self._views_of(key)
         return found
 
-    def views_of(self, position: int) -> Found:
-        """The images beside this one that add a suffix such as `_a` or `_2` to its name."""
-        folder, stem, _ = _split(self.images[position])
-        views = self._views[_loose(self._number(position, stem))]
-        return [(Fit.VIEW, view) for view in views if _split(self.images[view])[0] == folder]
+    def by_identifier(self, identifier: str) -> Found:
+        """The images named for an occurrence id."""
+        return [
+            (Fit.OTHER_NUMBER, at) for at in self._by_stem.of(identifier.lower().removeprefix("urn:uuid:"))
+        ]
+
+    def views_beside(self, position: int) -> Found:
+        """The images in this one's folder that add a suffix such as `_a` or `_2` to its name."""
+        views = self._views_of(self._keys[position])
+        return views and [view for view in views if self._are_neighbours(view[1], position)]
 
     def is_own_number(self, position: int) -> bool:
         """Whether a name like `ABC_2` is no view, because `by_number` has met a number like `ABC_1`."""
-        view = _VIEW.fullmatch(self._number(position, _split(self.images[position])[1]))
-        return bool(view and view[2] and _loose(view[1]) in self._numbered)
+        view = self._numbered and _NUMBERED.fullmatch(
+            self._number(position, _split(self.images[position])[1])
+        )
+        return bool(view and _loose(view[1]) in self._numbered)
 
     def captured(self, position: int) -> str | None:
         """What the user's pattern takes from an image's name or, failing that, from its path."""
@@ -131,31 +138,53 @@ class ImageIndex:
             return None
         image = unicodedata.normalize("NFC", self.images[position])
         name = image.rpartition("/")[2]
-        texts = (
-            (name, name.rpartition(".")[0], image)
-            if "/" in self._pattern.pattern
-            else (name, name.rpartition(".")[0])
-        )
+        texts = (name, name.rpartition(".")[0], image if "/" in self._pattern.pattern else "")
         return next((found[1] for text in texts if (found := self._pattern.search(text))), None)
 
     def specimen_name(self, position: int) -> str:
         """The image's path less its extension, and less its suffix if it is plainly one of several views."""
         folder, stem, _ = _split(self.images[position])
         if view := _VIEW.fullmatch(stem):
-            base = view[1]
+            base = view[1].rstrip() or stem
             # Acer_1 and Acer_2 are two leaves, unless there is an Acer; 123_a and 123_2 are one sheet.
-            lettered = (
-                [*self._by_stem[f"{base}_a"], *self._by_stem[f"{base}_b"]] if base[-1].isdigit() else []
-            )
-            if any(_split(self.images[other])[0] == folder for other in (*self._by_stem[base], *lettered)):
+            signs = (base, f"{base}_a", f"{base}_b") if base[-1].isdigit() else (base,)
+            if any(
+                self._are_neighbours(other, position) for sign in signs for other in self._near(folder, sign)
+            ):
                 stem = base
         return f"{folder}/{stem}".lstrip("/")
 
+    def _near(self, folder: str, stem: str) -> Sequence[int]:
+        """The images with this stem that could lie in this folder, without a look at all the others."""
+        everywhere = self._by_stem.of(stem)
+        if len(everywhere) < 2:
+            return everywhere
+        inside = self._by_parent.of(f"{folder.rpartition('/')[2]}/{stem}")
+        return [everywhere[0], *inside, *self._by_parent.of(f"/{stem}")]
+
+    def _best(self, candidates: Sequence[int], folder: str, suffix: str, reference: str) -> Found:
+        if not candidates:
+            return []
+        folder = "/" + folder.removeprefix("./").strip(".")
+        ranked = {}
+        for position in candidates:
+            own, _, own_suffix = _split(self.images[position])
+            whole = folder.endswith(f"/{own}")
+            if whole or not own or folder == "/" or own.endswith(folder):
+                fit = Fit.FILE_STEM if suffix != own_suffix else Fit.PATH if whole else Fit.FILE_NAME
+                shared = min(len(own) + 1, len(folder))
+                ranked[position] = (-shared, fit, not whole, not reference.endswith(self.images[position]))
+        best = min(ranked.values()) if ranked else None
+        return [(rank[1], position) for position, rank in ranked.items() if rank == best]
+
+    def _views_of(self, key: str) -> Found:
+        return [(Fit.VIEW, position) for position in self._views.of(key)] if key in self._views else []
+
+    def _are_neighbours(self, one: int, other: int) -> bool:
+        return self.images[one].rpartition("/")[0] == self.images[other].rpartition("/")[0]
+
     def _number(self, position: int, stem: str) -> str:
         return stem if self._pattern is None else _fold(self.captured(position) or "")
-
-    def _at_top(self, stem: str) -> Sequence[int]:
-        return self._by_parent[f"/{stem}"]
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
@@ -177,8 +206,8 @@ def _fold(text: str) -> str:
 def _split(path: str) -> tuple[str, str, str]:
     """Folder, stem and image extension, folded."""
     folder, _, name = _fold(path).rpartition("/")
-    suffix = _SUFFIX.search(name)
-    return (folder, name[: suffix.start()], suffix[0]) if suffix else (folder, name, "")
+    stem, dot, suffix = name.rpartition(".")
+    return (folder, stem, suffix) if dot and suffix in _SUFFIXES else (folder, name, "")
 
 
 def _loose(number: str) -> str:

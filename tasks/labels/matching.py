@@ -1,41 +1,58 @@
 """Joins the records of a table or a Darwin Core Archive to the images of a source."""
 
-import json
 import posixpath
 import re
-from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leafcore.errors import InputError
 from leafcore.taxa import is_placeholder
-from tasks.labels import extensions
 from tasks.labels.archives import Archive, is_archive, open_archive
-from tasks.labels.claims import Claims
-from tasks.labels.columns import COLUMNS
-from tasks.labels.determinations import NAME_COLUMNS, Determination, determine
+from tasks.labels.claims import CLAIM_SCHEMA, Claims
+from tasks.labels.columns import COLUMNS, Cells
+from tasks.labels.determinations import NAME_COLUMNS, determine
+from tasks.labels.extensions import HISTORY, MEDIA, History, Lookup, Media, look_up
+from tasks.labels.extras import json_objects
 from tasks.labels.gatherings import gathering
-from tasks.labels.image_index import LINK, Fit, Found, ImageIndex
+from tasks.labels.image_index import Fit, Found, ImageIndex
 from tasks.tables import find_columns, open_table
 
 _NUMBER_COLUMNS = ("catalog_number", "barcode", "specimen")
 _KEY_COLUMNS = ("file", *_NUMBER_COLUMNS, "occurrence_id", "gbif_id", "associated_media")
-_NAMING_COLUMNS = (*_KEY_COLUMNS, "id")
 # These have a column of their own in LabelMatch.rows, so `extra` leaves them out.
 _OWN_COLUMNS = ("file", "scientific_name", "catalog_number", "occurrence_id", "id", "institution", "licence")
 _MEDIA_SEPARATOR = re.compile(r"\s*[|;\n]\s*|[,\s]+(?=(?:https?|ftp)://)")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+_UNMATCHED = pa.schema([("line", pa.int64()), ("key", pa.string())])
 
-_Lookup: TypeAlias = tuple[str, str | None, tuple[tuple[Fit, int], ...]]
-"""One of a record's media: its link or "", its licence, and the images that it fits."""
-_Fitting: TypeAlias = tuple[Fit, str, str | None]
-"""How an image fits a record, by which link, and under which licence."""
+_Fittings: TypeAlias = dict[int, tuple[int, str, str]]
+"""By an image's position: its Fit, the link that led to it, and its own licence."""
+
+
+class _Record(NamedTuple):
+    """The columns that tie a row to its images, of which the first that is filled is its key."""
+
+    file: str
+    catalog_number: str
+    barcode: str
+    specimen: str
+    occurrence_id: str
+    gbif_id: str
+    associated_media: str
+    id: str
+    other_catalog_numbers: str
+    institution: str
+    licence: str
+    collector: str
+    collector_number: str
+
+    def key(self) -> str | None:
+        return next(filter(None, self[:8]), None)
 
 
 @dataclass(frozen=True)
@@ -66,138 +83,125 @@ def match_labels(path: Path, images: Sequence[str], pattern: str | None = None) 
 
 class _Join:
     def __init__(self, archive: Archive, index: ImageIndex, problems: list[str]) -> None:
-        self._archive, self._index, self._problems = archive, index, problems
-        self._source = archive.core.source
+        self._core, self._index, self._problems = archive.core, index, problems
         self._positions = _label_columns(archive)
         own = {self._positions.get(key) for key in _OWN_COLUMNS}
-        self._extra_names = ["" if i in own else name for i, name in enumerate(archive.core.columns)]
+        self._extras = {name: at for at, name in enumerate(archive.core.columns) if at not in own}
+        self._media, self._history = Media(archive, index), History(archive)
         self._claims = Claims(index)
+        self._names: set[str | None] = set()
+        self._unmatched: list[pa.Table] = []
         self._missing_links: list[str] = []
 
     def run(self) -> LabelMatch:
-        media: dict[str, tuple[_Lookup, ...]] = {}
-        for record_id, links, licence in extensions.media(self._archive):
-            media[record_id] = (*media.get(record_id, ()), self._look_up(links, licence))
-        history = extensions.redeterminations(self._archive)
-        names, lines, keys = set(), array("q"), []
-        positions = list(self._positions.items())
-        for line, cells in self._archive.core.rows:
-            record = {key: text for key, at in positions if cells[at] and (text := cells[at].strip())}
-            record_id = record.get("id", "")
-            determination = extensions.current(determine(record), history.pop(record_id, None))
-            names.add(determination.name)
-            key = next(filter(None, map(record.get, _NAMING_COLUMNS)), "")
-            if images := self._images_of(line, record, media.pop(record_id, ())):
-                self._claims.add(line, key, self._rows(cells, record, determination, images))
-            else:
-                lines.append(line)
-                keys.append(key)
-        rows, images_without_row, outbid = self._claims.settle(self._source, self._problems.append)
-        for line, key in {(claim["line"], claim["key"]) for claim in outbid}:
-            lines.append(line)
-            keys.append(key)
-        unmatched = pa.table({"line": pa.array(lines, pa.int64()), "key": pa.array(keys, pa.string())})
+        for block in self._core.blocks:
+            self._join(Cells(block, self._positions))
+        rows, images_without_row, outbid = self._claims.settle(self._core.source, self._problems.append)
+        losers = pa.Table.from_pylist(outbid, _UNMATCHED).group_by(_UNMATCHED.names).aggregate([])
+        unmatched = pa.concat_tables([*self._unmatched, losers]).sort_by("line")
         links = filter(None, [*self._missing_links, *(claim["link"] for claim in outbid)])
         missing = list(dict.fromkeys("%20".join(link.split()) for link in links))
-        named = frozenset(filter(None, names))
-        return LabelMatch(rows, images_without_row, unmatched.sort_by("line"), self._problems, missing, named)
+        names = frozenset(filter(None, self._names))
+        return LabelMatch(rows, images_without_row, unmatched, self._problems, missing, names)
 
-    def _look_up(self, references: Sequence[str], licence: str | None) -> _Lookup:
-        found = next(filter(None, map(self._index.by_file, references)), ())
-        return next(filter(LINK.match, references), ""), licence, tuple(found)
+    def _join(self, cells: Cells) -> None:
+        columns = [
+            _numbers(cells, key) if key in _NUMBER_COLUMNS else cells.texts(key) for key in _Record._fields
+        ]
+        ids = cells.texts("id")
+        determinations = self._history.current(ids, determine(cells))
+        self._names.update(determination.name for determination in determinations)
+        claims, lines, keys = [], [], []
+        rows = zip(cells.block.lines.to_pylist(), map(_Record, *columns), self._media.of(ids), strict=True)
+        for offset, (line, record, media) in enumerate(rows):
+            images = self._images_of(line, record, media)
+            for position, (fit, link, licence) in images.items():
+                row = self._row(record, position, licence)
+                claims.append(
+                    (offset, position, fit, line, record.key(), link, *row, *determinations[offset])
+                )
+            if not images and (any(record) or determinations[offset].verbatim):
+                lines.append(line)
+                keys.append(record.key())
+        self._unmatched.append(pa.table([lines, keys], schema=_UNMATCHED))
+        if claims:
+            offsets, positions, fits, *values = zip(*claims, strict=True)
+            taken = pa.array(offsets)
+            extra = json_objects({name: cells.block.columns[at] for name, at in self._extras.items()}, taken)
+            self._claims.add(pa.record_batch([*values, extra], schema=CLAIM_SCHEMA), offsets, positions, fits)
 
-    def _images_of(
-        self, line: int, record: Mapping[str, str], media: Sequence[_Lookup]
-    ) -> dict[int, _Fitting]:
-        """The images that fit a record, by position. Notes the links that no image answers."""
-        lookups = list(media)
-        if "associated_media" in record and not media:
-            references = filter(None, _MEDIA_SEPARATOR.split(record["associated_media"]))
-            lookups += [self._look_up([reference], None) for reference in references]
-        stated = max(1, len(lookups))
-        if "file" in record:
-            lookups.append(self._look_up([record["file"]], None))
+    def _images_of(self, line: int, record: _Record, media: list[Lookup]) -> _Fittings:
+        """The images that fit a record. Notes the links that no image answers."""
+        if record.associated_media and not media:
+            references = filter(None, _MEDIA_SEPARATOR.split(record.associated_media))
+            media = [look_up(self._index, [reference]) for reference in references]
+        lookups = [*media, look_up(self._index, [record.file])] if record.file else media
         by_number = self._by_numbers(line, record)
-        images: dict[int, _Fitting] = {}
-
-        def offer(found: Iterable[tuple[Fit, int]], link: str, licence: str | None) -> None:
-            for fit, position in found:
-                if position not in images or fit < images[position][0]:
-                    images[position] = fit, link, licence
-
+        images: _Fittings = {}
         for link, licence, found in lookups:
-            if found and self._is_unambiguous(line, found, by_number):
-                offer([*found, *self._index.views_of(found[0][1])], link, licence)
+            if len(found) == 1 or (found and self._is_unambiguous(line, found, by_number)):
+                _offer(images, found + self._index.views_beside(found[0][1]), link, licence)
         if by_number:
             # An image known only by its number has the licence of the record's images, if they share one.
-            licences = {licence for _, licence, _ in media}
-            offer(by_number, "", licences.pop() if len(licences) == 1 else None)
-        if len(images) < stated:
-            self._missing_links += [link for link, _, found in lookups if not found]
+            licences = {lookup.licence for lookup in media}
+            _offer(images, by_number, "", licences.pop() if len(licences) == 1 else "")
+        if len(images) < (len(media) or 1):
+            self._missing_links += [lookup.link for lookup in lookups if not lookup.found]
         return images
 
-    def _by_numbers(self, line: int, record: Mapping[str, str]) -> Found:
+    def _by_numbers(self, line: int, record: _Record) -> Found:
         found: Found = []
-        institution = record.get("institution", "")
-        for key in _NUMBER_COLUMNS:
-            if number := _number(record, key):
-                if _ROUNDED.fullmatch(number):
-                    self._problems.append(
-                        f"{self._source}, line {line}: a spreadsheet has rounded the number {number}; "
-                        "format the column as text and export it again"
-                    )
-                found += self._index.by_number(number, institution)
+        for number in filter(None, (record.catalog_number, record.barcode, record.specimen)):
+            if "E+" in number and _ROUNDED.fullmatch(number):
+                self._problems.append(
+                    f"{self._core.source}, line {line}: a spreadsheet has rounded the number {number}; "
+                    "format the column as text and export it again"
+                )
+            found += self._index.by_number(number, record.institution)
         if found:
             return found
-        others = [record.get("gbif_id", ""), record.get("occurrence_id", "")]
+        if record.gbif_id:
+            found += self._index.by_number(record.gbif_id, "")
         # Symbiota writes "Accession number: 123; Barcode: 456".
-        others += [
-            part.rpartition(":")[2] for part in re.split("[;|]", record.get("other_catalog_numbers", ""))
-        ]
-        return [
-            (max(fit, Fit.OTHER_NUMBER), position)
-            for number in others
-            if number
-            for fit, position in self._index.by_number(number.strip(), institution)
-        ]
+        for other in filter(None, record.other_catalog_numbers.replace("|", ";").split(";")):
+            found += self._index.by_number(other.rpartition(":")[2].strip(), record.institution)
+        if record.occurrence_id:
+            found += self._index.by_identifier(record.occurrence_id)
+        return found and [(max(fit, Fit.OTHER_NUMBER), position) for fit, position in found]
 
-    def _is_unambiguous(self, line: int, found: Sequence[tuple[Fit, int]], by_number: Found) -> bool:
+    def _is_unambiguous(self, line: int, found: Found, by_number: Found) -> bool:
         """One file name in several folders is ambiguous, unless it is also the catalogue number."""
-        if len(found) == 1 or {position for _, position in found} <= {position for _, position in by_number}:
-            return True
         images = [self._index.images[position] for _, position in found]
-        if len({posixpath.dirname(image) for image in images}) == 1:
+        numbered = {position for _, position in found} <= {position for _, position in by_number}
+        if numbered or len(set(map(posixpath.dirname, images))) == 1:
             return True
         self._problems.append(
-            f"{self._source}, line {line}: the file name is ambiguous, as it fits {len(images)} images, "
+            f"{self._core.source}, line {line}: the file name is ambiguous, as it fits {len(images)} images, "
             f"such as {images[0]} and {images[1]}; give its folder too"
         )
         return False
 
-    def _rows(
-        self,
-        cells: list[str],
-        record: Mapping[str, str],
-        determination: Determination,
-        images: Mapping[int, _Fitting],
-    ) -> Iterator[tuple[int, Fit, str, tuple[object, ...]]]:
-        filled = compress(zip(self._extra_names, cells, strict=True), cells)
-        extra = _to_json({name: text for name, cell in filled if name and (text := cell.strip())})
-        collected = gathering(record.get("collector", ""), record.get("collector_number", ""))
-        institution, occurrence = record.get("institution"), record.get("occurrence_id")
-        record_id = record.get("id") or record.get("gbif_id")
-        number = _number(record, "catalog_number") or _number(record, "barcode")
-        for position, (fit, link, licence) in images.items():
-            own_number = number or self._index.captured(position)
-            specimen = _number(record, "specimen") or own_number
-            if specimen and institution:
-                specimen = f"{institution}:{specimen}"
-            specimen = specimen or occurrence or self._index.specimen_name(position)
-            row = (
-                *(self._index.images[position], specimen, collected, occurrence, record_id, own_number),
-                *(institution, licence or record.get("licence"), extra, *determination),
-            )
-            yield position, fit, link, row
+    def _row(self, record: _Record, position: int, licence: str) -> tuple[str | None, ...]:
+        number = record.catalog_number or record.barcode or self._index.captured(position)
+        specimen = record.specimen or number
+        if specimen and record.institution:
+            specimen = f"{record.institution}:{specimen}"
+        return (
+            self._index.images[position],
+            specimen or record.occurrence_id or self._index.specimen_name(position),
+            gathering(record.collector, record.collector_number),
+            record.occurrence_id or None,
+            record.id or record.gbif_id or None,
+            number,
+            record.institution or None,
+            licence or record.licence or None,
+        )
+
+
+def _offer(images: _Fittings, found: Found, link: str, licence: str) -> None:
+    for fit, position in found:
+        if position not in images or fit < images[position][0]:
+            images[position] = fit, link, licence
 
 
 def _label_columns(archive: Archive) -> dict[str, int]:
@@ -206,17 +210,17 @@ def _label_columns(archive: Archive) -> dict[str, int]:
     source = positions.pop("source", None)
     if source is not None and not positions.keys() & {"file", "associated_media"}:
         positions["file"] = source
-    if "id" in positions and not positions.keys() & _KEY_COLUMNS and not kinds & extensions.MEDIA:
+    if "id" in positions and not positions.keys() & _KEY_COLUMNS and not kinds & MEDIA:
         positions["file"] = positions["id"]
     if positions.keys() & {"scientific_name", "species", "genus"}:
         positions.pop("label", None)  # In Darwin Core, "class" is Magnoliopsida.
     seen = ", ".join(filter(None, records.columns[:12])) + (", ..." if len(records.columns) > 12 else "")
-    if not positions.keys() & _KEY_COLUMNS and not kinds & extensions.MEDIA:
+    if not positions.keys() & _KEY_COLUMNS and not kinds & MEDIA:
         raise InputError(
             f"{records.source} has no column that names the image (it has {seen}); "
             "head one 'file' or 'catalogNumber'"
         )
-    if not positions.keys() & NAME_COLUMNS and extensions.HISTORY not in kinds:
+    if not positions.keys() & NAME_COLUMNS and HISTORY not in kinds:
         raise InputError(
             f"{records.source} has no column of plant names (it has {seen}); "
             "head one 'scientificName' or 'species'"
@@ -224,9 +228,7 @@ def _label_columns(archive: Archive) -> dict[str, int]:
     return positions
 
 
-def _number(record: Mapping[str, str], key: str) -> str | None:
-    number = record.get(key)
-    if not number or is_placeholder(number):
-        return None
+def _numbers(cells: Cells, key: str) -> list[str]:
     # A column of whole numbers with gaps comes out of pandas as 123.0.
-    return number[:-2] if number.endswith(".0") and number[:-2].isdigit() else number
+    numbers = pc.replace_substring_regex(cells.column(key), r"^(\d+)\.0$", r"\1").to_pylist()
+    return [text if not text or text[-1].isdigit() or not is_placeholder(text) else "" for text in numbers]

@@ -6,7 +6,7 @@ from dwca.darwincore.utils import qualname
 from dwca.read import DwCAReader
 
 from leafcore.errors import InputError
-from tasks import zips
+from tasks import delimited, zips
 from tasks.labels.matching import match_labels
 
 SITE = "https://example.org"
@@ -137,6 +137,18 @@ def test_malformed_rows_are_reported_by_line_and_the_rest_kept(match):
     found = match(files, [f"A{n}.jpg" for n in range(1, 6)])
     assert [json.loads(extra)["locality"] for extra in found.rows["extra"].to_pylist()] == ["two\nlines", "é"]
     assert [problem.split(":")[0][-6:] for problem in found.problems] == ["line 4", "line 5", "line 6"]
+
+
+def test_lines_are_counted_across_stretches(match, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 25)
+    rows = [f'{n},A{n},Acer,"a ""b""{chr(10) * (n % 7 == 0)}c"' for n in range(1, 30)]
+    text = "id,catalogNumber,scientificName,locality\n" + "\n".join(rows).replace("\n20,", "\n\n,,,\n20,")
+    found = match(archive(Occurrence=text), ["A1.jpg", "A7.jpg"])
+    lines = {row.split(",")[1]: n for n, row in enumerate(text.splitlines(), 1) if ",A" in row}
+    del lines["A1"], lines["A7"]
+    assert {row["key"]: row["line"] for row in found.rows_without_image.to_pylist()} == lines
+    assert [json.loads(row["extra"])["locality"] for row in found.rows.to_pylist()] == ['a "b"c', 'a "b"\nc']
+    assert found.problems == []
 
 
 def test_a_malformed_first_row_does_not_set_the_width(match):

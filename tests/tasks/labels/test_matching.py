@@ -3,7 +3,7 @@ import json
 import pytest
 
 from leafcore.errors import InputError
-from tasks.labels import claims
+from tasks import delimited
 from tasks.labels.gatherings import gathering
 from tasks.labels.matching import match_labels
 
@@ -143,7 +143,7 @@ def test_one_number_in_two_herbaria_needs_the_institution(match):
 
 
 def test_rows_that_disagree_label_nothing_and_rows_that_agree_count_once(match, monkeypatch):
-    monkeypatch.setattr(claims, "_BATCH_ROWS", 2)
+    monkeypatch.setattr(delimited, "_BLOCK_ROWS", 2)
     table = "file,species\n1.jpg,Acer\n2.jpg,\n2.jpg,Salix alba\n1.jpg,Tilia\n2.jpg,salix alba L.\n"
     found = match(table, ["1.jpg", "2.jpg"])
     assert found.rows["name"].to_pylist() == ["Salix alba"]

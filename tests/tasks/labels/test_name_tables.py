@@ -16,7 +16,7 @@ def table(tmp_path):
 
 @pytest.mark.parametrize("header", ["Synonym,Accepted name", "scientificName,acceptedNameUsage"])
 def test_synonyms_are_canonical_and_chains_are_resolved(table, header):
-    rows = "fagus_silvatica,Fagus alba L.\nFagus alba,Fagus sylvatica\nFagus sylvatica L.,Fagus sylvatica\nAcer,\n"
+    rows = "fagus_silvatica,Fagus alba L.\nFagus alba,Fagus sylvatica\nAcer L.,Acer\nTilia,\n"
     assert read_synonyms(table(f"{header}\n{rows}")) == {
         "Fagus silvatica": "Fagus sylvatica",
         "Fagus alba": "Fagus sylvatica",
