@@ -32,6 +32,14 @@ class ServiceError(LeafflowError):
     """Storage, the cluster or the Prefect server is not answering. Running again later may work."""
 
 
+class TooManyFailures(LeafflowError):
+    """A run finished, but too many of its images failed. `result` is what it would have returned."""
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """The end of a message about a mistyped name: the nearest choice, or else all of them."""
     names = sorted(choices)

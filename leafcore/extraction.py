@@ -52,8 +52,16 @@ def extract(
     images: Iterable[ImageInput], recipe: Recipe, masks: Iterable[ImageInput | None] | None = None
 ) -> Iterator[Extraction | ImageError]:
     """Features of each image in turn, or the error that says why it has none."""
+    return extract_pairs(
+        zip(images, repeat(None) if masks is None else masks, strict=masks is not None), recipe
+    )
+
+
+def extract_pairs(
+    pairs: Iterable[tuple[ImageInput, ImageInput | None]], recipe: Recipe
+) -> Iterator[Extraction | ImageError]:
+    """`extract` for a stream of images, each with the user's mask or None."""
     batched = {key: part for key, part in recipe.descriptors.items() if isinstance(part, BatchedDescriptor)}
-    pairs = zip(images, repeat(None) if masks is None else masks, strict=masks is not None)
     measured = (_measure(image, mask, recipe) for image, mask in pairs)
     while batch := list(islice(measured, _NETWORK_BATCH if batched else 1)):
         good = [item for item in batch if not isinstance(item, ImageError)]
@@ -63,6 +71,13 @@ def extract(
                 extraction.features[recipe.spans[key]] = row
         for item in batch:
             yield item if isinstance(item, ImageError) else _checked(item[0], recipe)
+
+
+def shows_sheet(image: ImageInput) -> bool:
+    """Whether this is a whole herbarium sheet, which no recipe for single leaves can make sense of."""
+    from leafcore.segmentation.sheet_detection import looks_like_sheet
+
+    return bool(looks_like_sheet(decode(image, 512)))
 
 
 def name_of(image: ImageInput, position: int) -> str:

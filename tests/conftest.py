@@ -1,11 +1,40 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+# Before anything imports Prefect or an S3 client: no test may reach beyond this machine.
+_scratch = tempfile.TemporaryDirectory(prefix="leafflow-tests-")
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "LEAFFLOW_"))]:
+    if not name.startswith("LEAFFLOW_TEST_") and name != "AWS_CA_BUNDLE":
+        del os.environ[name]
+# The many processes that tests start would otherwise compile every module again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ |= {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_HOME": f"{_scratch.name}/prefect",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "test-key",
+    "AWS_SECRET_ACCESS_KEY": "test-secret-never-shown",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "OMP_NUM_THREADS": "1",
+}
+
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
+
+pytest_plugins = ["tests.services"]
+
+
+def pytest_unconfigure():
+    _scratch.cleanup()
 
 
 @pytest.fixture(scope="session")

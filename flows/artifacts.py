@@ -1,0 +1,47 @@
+"""What a run shows in the Prefect UI, and the events that it emits."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import httpx
+from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
+from prefect.exceptions import PrefectException
+
+_ROWS = 200
+
+
+def best_effort(action: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """A server that cannot take an artifact just now must not cost hours of work."""
+    try:
+        return action(*arguments, **options)
+    except (httpx.HTTPError, PrefectException):
+        return None
+
+
+def text(value: object) -> str:
+    """Markdown that shows `value` as it is. Character references cannot start a tag, link or table cell."""
+    return re.sub(r"[^\w ,;%()/=+-]|_", lambda found: f"&#{ord(found[0])};", " ".join(str(value).split()))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = ["| " + " | ".join(map(text, row)) + " |" for row in rows]
+    more = f"\n\nAnd {len(lines) - _ROWS:,} more." if len(lines) > _ROWS else ""
+    return (
+        "\n".join(["| " + " | ".join(headings) + " |", "|" + "---|" * len(headings), *lines[:_ROWS]]) + more
+    )
+
+
+def show(kind: str, subject: str, title: str, *paragraphs: str) -> None:
+    """The key holds `subject`, so that the UI keeps a history for each collection and model."""
+    key = re.sub(r"[^a-z0-9]+", "-", f"{kind}-{subject}".lower()).strip("-")
+    best_effort(
+        create_markdown_artifact, "\n\n".join([f"## {title}", *paragraphs]), key=key, description=title
+    )
+
+
+def announce(event: str, kind: str, name: str, **payload: object) -> None:
+    """Emit `leafflow.<event>` about the resource `leafflow.<kind>.<name>`."""
+    resource = {"prefect.resource.id": f"leafflow.{kind}.{name}", "prefect.resource.name": name}
+    emit_event(f"leafflow.{event}", resource, payload=payload)

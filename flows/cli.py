@@ -1,0 +1,62 @@
+"""The command line. Commands import what they need only when they run, so that it starts at once."""
+
+import errno
+import json
+import sys
+
+import typer
+
+from flows.commands import export, identify, models, pipeline, reproduce, review, upkeep
+from leafcore import errors
+
+_EXIT_CODES: dict[type[BaseException], int] = {
+    errors.TrainingError: 3,
+    errors.ModelError: 4,
+    errors.ServiceError: 5,
+    errors.TooManyFailures: 6,
+    errors.LeafflowError: 2,
+    FileNotFoundError: 2,
+    OSError: 5,
+}
+
+app = typer.Typer(
+    help="Turn leaf and herbarium images into features, a cross-validated model and identifications.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(pipeline.demo)
+app.command()(pipeline.run)
+app.command()(pipeline.ingest)
+app.command()(pipeline.train)
+app.command()(identify.identify)
+app.add_typer(export.app, name="export")
+app.add_typer(models.app, name="models")
+app.command()(reproduce.reproduce)
+app.command()(review.review)
+app.command()(upkeep.status)
+app.command()(upkeep.compact)
+app.command()(upkeep.serve)
+
+
+def main() -> None:
+    try:
+        app(prog_name="leafflow")
+    except (errors.LeafflowError, OSError) as error:
+        message = " ".join(_explained(error).split())
+        print(f"error: {message}", file=sys.stderr)
+        if "--json" in sys.argv:
+            result = getattr(error, "result", None) or {}
+            print(
+                json.dumps(result if isinstance(result, list) else {**result, "error": message}, default=str)
+            )
+        sys.exit(next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)))
+
+
+def _explained(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    advice = "free some space, then run again to resume" if full else "check the path and its permissions"
+    return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror}; {advice}"

@@ -1,0 +1,109 @@
+"""export features, catalogue, traits and identifications."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from flows.commands import common
+from flows.launch import run_flow
+from leafcore.errors import InputError
+
+app = Typer(help="Write the workspace's tables as plain files.", no_args_is_help=True)
+File = Annotated[str, Argument(metavar="FILE", help="A .csv, .tsv, .parquet or .json file, local or s3://.")]
+
+
+@app.command()
+def features(
+    file: File,
+    recipe: common.Recipe = None,
+    collection: common.Collections = None,
+    workspace: common.Workspace = None,
+    as_json: common.Json = False,
+) -> None:
+    """A row per image, with a named column per feature."""
+    from tasks.collections import choose_recipe, named_collections
+    from tasks.exports import export_features
+    from tasks.features import FeatureStore
+
+    opened = common.open_workspace(workspace)
+    wanted = common.settings_from(recipe=recipe).recipe
+    chosen, names = choose_recipe(wanted, named_collections(opened, collection), bool(collection))
+    _done(export_features(FeatureStore(opened, chosen), names, file), file, as_json)
+
+
+@app.command()
+def catalogue(
+    file: File,
+    collection: common.Collections = None,
+    workspace: common.Workspace = None,
+    as_json: common.Json = False,
+) -> None:
+    """A row per image, with its status, label and quality flags."""
+    from tasks.collections import named_collections
+    from tasks.exports import export_catalogue
+
+    opened = common.open_workspace(workspace)
+    _done(
+        export_catalogue(opened, [found.name for found in named_collections(opened, collection)], file),
+        file,
+        as_json,
+    )
+
+
+@app.command()
+def identifications(
+    file: Annotated[str, Argument(metavar="FILE", help="A table, or a .zip for a Darwin Core Archive.")],
+    form: Annotated[
+        Literal["dwc", "symbiota", "plain"],
+        Option("--format", help="Darwin Core, Symbiota's determination import, or every answer as it is."),
+    ] = "dwc",
+    model: Annotated[str | None, Option("--model", metavar="NAME", help="Only this model's answers.")] = None,
+    workspace: common.Workspace = None,
+    as_json: common.Json = False,
+) -> None:
+    """The latest answers, as determinations to import."""
+    from tasks.exports import export_identifications
+
+    _done(export_identifications(common.open_workspace(workspace), file, form, model), file, as_json)
+
+
+@app.command()
+def traits(
+    file: File,
+    form: Annotated[
+        Literal["plain", "dwc"], Option("--format", help="A row per leaf, or MeasurementOrFact.")
+    ] = "plain",
+    pixels_per_mm: Annotated[
+        float | None, Option("--pixels-per-mm", help="The scale of the original images.")
+    ] = None,
+    scale_column: Annotated[
+        str | None,
+        Option("--scale-column", metavar="COLUMN", help="The label column with each image's pixels per mm."),
+    ] = None,
+    scales: Annotated[
+        str | None, Option("--scales", metavar="FILE", help="A table of images and their pixels_per_mm.")
+    ] = None,
+    use_dpi: Annotated[bool, Option("--use-dpi", help="Trust the files' DPI tags.")] = False,
+    collection: common.Collections = None,
+    workspace: common.Workspace = None,
+    scheduler: common.Scheduler = None,
+    as_json: common.Json = False,
+) -> None:
+    """Area, perimeter, length, width and shape of each leaf."""
+    from tasks.storage import check_readable
+    from tasks.traits import Scale
+
+    if pixels_per_mm is not None and not 0 < pixels_per_mm < float("inf"):
+        raise InputError("--pixels-per-mm must be above 0; 300 ppi is 11.81")
+    settings = common.settings_from(workspace=workspace, scheduler=scheduler)
+    common.open_workspace(settings.workspace)
+    check_readable(*filter(None, [scales]))
+    scale = Scale(pixels_per_mm, scale_column, scales, use_dpi)
+    leaves = run_flow(
+        "flows.measure:traits", file=file, scale=scale, form=form, collections=collection, settings=settings
+    )
+    _done(leaves, file, as_json, "leaves")
+
+
+def _done(rows: int, file: str, as_json: bool, unit: str = "rows") -> None:
+    common.say({"file": file, "rows": rows}, as_json, [f"Wrote {rows:,} {unit} to {file}"])

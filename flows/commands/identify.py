@@ -1,0 +1,164 @@
+"""identify."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from flows.commands import common
+from flows.launch import run_flow
+from leafcore.errors import InputError, TooManyFailures
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from flows.settings import Settings
+    from tasks.registry import Version
+
+_FORMATS = (".csv", ".tsv", ".json", ".parquet", ".html")
+_ROWS_SHOWN = 50
+
+
+def identify(
+    sources: Annotated[
+        list[str], Argument(metavar="IMAGE_OR_SOURCE...", help="Images, folders or s3:// URLs.")
+    ],
+    model: common.Model = None,
+    output: Annotated[
+        str | None, Option("--output", metavar="FILE", help=f"Write {', '.join(_FORMATS)}.")
+    ] = None,
+    top: Annotated[int, Option("--top", min=1, help="How many species to rank.")] = 5,
+    similar: Annotated[int, Option("--similar", min=0, help="How many similar training images to list.")] = 3,
+    keep_known: Annotated[
+        float | None,
+        Option(
+            "--keep-known", metavar="SHARE", help="Share of known leaves not called unknown. [default: 0.95]"
+        ),
+    ] = None,
+    masks: common.Masks = None,
+    group_by: Annotated[
+        str | None,
+        Option(
+            "--group-by",
+            metavar="HOW",
+            help="One answer per plant: `folder`, `pattern`, or a column of --labels.",
+        ),
+    ] = None,
+    pattern: common.Pattern = None,
+    labels: Annotated[
+        str | None, Option("--labels", metavar="FILE", help="The table for --group-by COLUMN.")
+    ] = None,
+    species_info: Annotated[
+        str | None,
+        Option("--species-info", metavar="FILE", help="A table whose columns are added by species."),
+    ] = None,
+    workspace: common.Workspace = None,
+    scheduler: common.Scheduler = None,
+    as_json: common.Json = False,
+) -> None:
+    """Name the species in images."""
+    from tasks.few_images import identify_few
+    from tasks.registry import Registry
+    from tasks.storage import check_readable
+
+    settings = common.settings_from(
+        workspace=workspace, scheduler=scheduler, model=model, keep_known=keep_known
+    )
+    if output and PurePosixPath(output).suffix.lower() not in _FORMATS:
+        raise InputError(f"--output {output}: end the name in one of {', '.join(_FORMATS)}")
+    check_readable(*sources, *filter(None, (masks, labels, species_info)))
+    opened = common.open_workspace(settings.workspace)
+    version = Registry(opened).resolve(settings.model)
+    group_by = group_by or ("specimen" if labels else "pattern" if pattern else None)
+    # A plant's answer is a mean over its leaves, which must miss next to nothing.
+    ranked = max(top, 20) if group_by else top
+
+    answers, report = (
+        identify_few(opened, version, sources, masks, ranked, similar, settings.keep_known),
+        None,
+    )
+    if answers is None:
+        pinned = settings.model_copy(update={"model": str(version)})
+        answered = run_flow(
+            "flows.identify:identify",
+            sources=sources,
+            masks=masks,
+            top=ranked,
+            similar=similar,
+            settings=pinned,
+        )
+        answers, report = answered.answers, answered.report
+    if group_by or species_info:
+        answers = _for_plants(answers, settings, top, group_by, pattern, labels, species_info)
+    if output:
+        _write(answers, version, output)
+    everything = as_json or not output
+    rows = (answers if everything else answers[:_ROWS_SHOWN]).to_pylist()
+    if answers["status"].unique().to_pylist() == ["failed"]:
+        raise TooManyFailures(
+            f"{rows[0]['source']}: {rows[0]['reason']}" + " (and all others failed)" * (len(rows) > 1), rows
+        )
+    common.say(rows, as_json, _summary(rows, answers, output, report))
+
+
+def _for_plants(
+    answers: "pa.Table",
+    settings: "Settings",
+    top: int,
+    group_by: str | None,
+    pattern: str | None,
+    labels: str | None,
+    species_info: str | None,
+) -> "pa.Table":
+    from tasks.plants import per_plant, plants_of, with_species_info
+
+    if group_by:
+        plants = plants_of(answers["source"].to_pylist(), group_by, pattern, labels)
+        answers = per_plant(answers, plants, top, settings.keep_known)
+    return with_species_info(answers, species_info) if species_info else answers
+
+
+def _write(answers: "pa.Table", version: "Version", output: str) -> None:
+    from tasks.storage import locate
+    from tasks.tables import write_table
+
+    suffix = PurePosixPath(output).suffix.lower()
+    with locate(output).writing() as stream:
+        if suffix == ".html":
+            from tasks.reports.answers import identifications_page
+
+            stream.write(identifications_page(version, answers))
+        else:
+            write_table(answers.flatten() if suffix in (".csv", ".tsv") else answers, stream, suffix)
+
+
+def _summary(
+    rows: list[dict[str, Any]], answers: "pa.Table", output: str | None, report: str | None
+) -> Iterator[str]:
+    def remarks(row: dict[str, Any]) -> str:
+        others = row["top"][1:3] if row["species"] else row["top"][:3]
+        ranking = ", ".join(f"{other['species']} {other['probability']:.0%}" for other in others)
+        facts = (f"{key}: {value}" for key, value in (row.get("info") or {}).items() if value)
+        return "; ".join(filter(None, [row["reason"], ranking, *row["flags"], *facts]))
+
+    cells = (
+        (
+            row["source"],
+            row["species"] or row["status"],
+            row["species"] and f"{row['confidence']:.0%}",
+            remarks(row),
+        )
+        for row in rows
+    )
+    yield from common.columns(["source", "species", "confidence", "next, and remarks"], cells)
+    if "images" in answers.column_names:
+        counts = answers["species"].fill_null("unknown or failed").value_counts().to_pylist()
+        yield ""
+        yield from common.columns(
+            ["species", "plants"], sorted((row["values"], row["counts"]) for row in counts)
+        )
+    if output:
+        yield f"Wrote {len(answers):,} answers to {output}"
+    if report:
+        yield f"Report: {report}"

@@ -1,0 +1,172 @@
+"""demo, run, ingest and train."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from flows.commands import common
+from flows.commands.common import say, settings_from
+from flows.commands.summaries import ingest_summary, model_summary
+from flows.launch import run_flow
+
+if TYPE_CHECKING:
+    from flows.settings import Intake
+
+Source = Annotated[str, Argument(metavar="SOURCE", help="A folder or s3:// prefix of images.")]
+Collection = Annotated[
+    str | None, Option("--collection", metavar="NAME", help="The collection's name. [default: the folder's]")
+]
+Labels = Annotated[
+    str | None,
+    Option("--labels", metavar="FILE", help="A table or Darwin Core Archive. [default: folder names]"),
+]
+Classifiers = Annotated[
+    list[str] | None,
+    Option("--classifier", metavar="NAME", help="lda, svm, ann, knn, rf or pnn. May be repeated."),
+]
+Rank = Annotated[
+    str | None, Option("--rank", metavar="RANK", help="species, genus or family. [default: species]")
+]
+Synonyms = Annotated[
+    str | None, Option("--synonyms", metavar="FILE", help="A table of synonyms and accepted names.")
+]
+HoldOut = Annotated[
+    str | None,
+    Option("--hold-out", metavar="COLUMN", help="Make the folds by this column, such as institution."),
+]
+
+
+def demo(
+    workspace: common.Workspace = None, scheduler: common.Scheduler = None, as_json: common.Json = False
+) -> None:
+    """Draw synthetic leaves, then ingest, train and identify with them."""
+    from tasks.collections import DEMO
+    from tasks.demo import draw_demo
+    from tasks.registry import Registry
+    from tasks.workspace import Workspace
+
+    settings = settings_from(workspace=workspace, scheduler=scheduler)
+    opened = Workspace.create(settings.workspace)
+    folder, fresh = draw_demo(opened)
+    intake = _intake(source=folder.uri, collection=DEMO)
+    result = run_flow("flows.run:run", intake=intake, settings=settings)
+    version = Registry(opened).resolve(f"{result['train']['model']}@{result['train']['version']}")
+    answers = version.load().identify([image.read() for image in fresh.values()])
+    result["synthetic"] = True
+    rows = [
+        (image.name, drawn, answer.species or answer.status, f"{answer.confidence or 0:.0%}")
+        for (drawn, image), answer in zip(fresh.items(), answers, strict=True)
+    ]
+    lines = [
+        "These leaves and their species are synthetic, so the scores say nothing about real ones.",
+        *_run_summary(result),
+        "New leaves:",
+        *(f"  {line}" for line in common.columns(["image", "drawn as", "answer", "confidence"], rows)),
+        "Next, with a folder per species: leafflow run MY_IMAGES",
+    ]
+    say(result, as_json, lines)
+
+
+def run(
+    source: Source,
+    collection: Collection = None,
+    labels: Labels = None,
+    pattern: common.Pattern = None,
+    masks: common.Masks = None,
+    recipe: common.Recipe = None,
+    classifier: Classifiers = None,
+    rank: Rank = None,
+    synonyms: Synonyms = None,
+    hold_out: HoldOut = None,
+    workspace: common.Workspace = None,
+    scheduler: common.Scheduler = None,
+    as_json: common.Json = False,
+) -> None:
+    """Ingest SOURCE, train, and publish a model."""
+    settings = settings_from(
+        workspace=workspace,
+        scheduler=scheduler,
+        recipe=recipe,
+        rank=rank,
+        synonyms=synonyms,
+        hold_out=hold_out,
+    )
+    _check_classifiers(classifier)
+    intake = _intake(source=source, collection=collection, labels=labels, pattern=pattern, masks=masks)
+    result = run_flow("flows.run:run", intake=intake, classifiers=classifier, settings=settings)
+    say(result, as_json, _run_summary(result))
+
+
+def ingest(
+    source: Source,
+    collection: Collection = None,
+    labels: Labels = None,
+    pattern: common.Pattern = None,
+    masks: common.Masks = None,
+    recipe: common.Recipe = None,
+    retry_failed: Annotated[
+        bool, Option("--retry-failed", help="Read images again that failed before.")
+    ] = False,
+    workspace: common.Workspace = None,
+    scheduler: common.Scheduler = None,
+    as_json: common.Json = False,
+) -> None:
+    """Describe the new and changed images of SOURCE, and update their labels."""
+    settings = settings_from(workspace=workspace, scheduler=scheduler, recipe=recipe)
+    intake = _intake(source=source, collection=collection, labels=labels, pattern=pattern, masks=masks)
+    result = run_flow("flows.ingest:ingest", intake=intake, retry_failed=retry_failed, settings=settings)
+    say(result, as_json, ingest_summary(result))
+
+
+def train(
+    recipe: common.Recipe = None,
+    classifier: Classifiers = None,
+    collection: common.Collections = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="The model's name. [default: the recipe's]")
+    ] = None,
+    rank: Rank = None,
+    synonyms: Synonyms = None,
+    hold_out: HoldOut = None,
+    workspace: common.Workspace = None,
+    scheduler: common.Scheduler = None,
+    as_json: common.Json = False,
+) -> None:
+    """Cross-validate classifiers on the ingested images, and publish the best."""
+    settings = settings_from(
+        workspace=workspace,
+        scheduler=scheduler,
+        recipe=recipe,
+        rank=rank,
+        synonyms=synonyms,
+        hold_out=hold_out,
+    )
+    _check_classifiers(classifier)
+    common.open_workspace(settings.workspace)
+    result = run_flow(
+        "flows.train:train", classifiers=classifier, collections=collection, name=name, settings=settings
+    )
+    say(result, as_json, model_summary(result))
+
+
+def _intake(**options: Any) -> "Intake":
+    """Catch a mistyped path now, before a server is started or a workspace made."""
+    from flows.settings import Intake
+    from tasks.storage import check_readable
+
+    intake = Intake(**options)
+    check_readable(*filter(None, (intake.source, intake.labels, intake.masks)))
+    return intake
+
+
+def _check_classifiers(names: list[str] | None) -> None:
+    from leafcore.classifiers import CLASSIFIERS
+    from leafcore.errors import InputError, suggest
+
+    for name in names or ():
+        if name not in CLASSIFIERS:
+            raise InputError(f"there is no classifier {name!r}; {suggest(name, CLASSIFIERS)}")
+
+
+def _run_summary(result: dict[str, Any]) -> list[str]:
+    return [*ingest_summary(result["ingest"]), *model_summary(result["train"])]

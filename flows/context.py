@@ -1,0 +1,65 @@
+"""What the stages of one flow run share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import ParamSpec, TypeVar
+
+from distributed import Client
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from flows.artifacts import show, text
+from flows.meter import Meter
+from flows.settings import Settings
+from tasks.cluster import Cluster
+from tasks.workspace import Workspace
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    workspace: Workspace
+    cluster: Cluster
+
+
+@contextmanager
+def open_context(settings: Settings, workspace: Workspace) -> Iterator[Context]:
+    with closing(Meter()) as meter:
+        cluster = Cluster(
+            workspace, settings.scheduler, settings.workers, settings.patience, meter, _show_cluster
+        )
+        with closing(cluster):
+            yield Context(settings, workspace, cluster)
+
+
+def stage(
+    name: str,
+    function: Callable[_Arguments, _Result],
+    *arguments: _Arguments.args,
+    **options: _Arguments.kwargs,
+) -> _Result:
+    """Call `function` as a Prefect task. Prefect is not shown the arguments or result, which it would search."""
+    results: list[_Result] = []
+
+    @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+    def run_stage() -> None:
+        results.append(function(*arguments, **options))
+
+    run_stage()
+    return results.pop()
+
+
+def _show_cluster(client: Client) -> None:
+    threads = client.nthreads()
+    size = f"{len(threads)} workers with {sum(threads.values())} threads."
+    show(
+        "dask",
+        "cluster",
+        "Dask cluster",
+        size,
+        f"Dashboard, while the run lasts: {text(client.dashboard_link)}",
+    )

@@ -1,0 +1,101 @@
+"""Settings: flags, then LEAFFLOW_* variables, then leafflow.toml in the current folder."""
+
+import os
+import sys
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from leafcore.errors import InputError, suggest
+
+FILE = "leafflow.toml"
+_PREFIX = "LEAFFLOW_"
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Intake(_Table):
+    """What to ingest. What is left out stays as the collection remembers it, and "" forgets it."""
+
+    source: str
+    collection: str | None = None
+    recipe: str | None = None
+    labels: str | None = None
+    pattern: str | None = None
+    masks: str | None = None
+
+
+class Scheduled(Intake):
+    """A collection that `serve` looks after."""
+
+    cron: str | None = None
+    timezone: str | None = None
+
+
+class Settings(_Table):
+    """docs/operations.md describes each. None of them is a secret, as they become flow parameters."""
+
+    workspace: str = Field("leafflow-workspace", min_length=1)
+    scheduler: str | None = None
+    workers: int | None = Field(None, ge=1)
+    patience: float = Field(600, gt=0)
+    image_timeout: float = Field(300, gt=0)
+    max_failed_share: float = Field(0.5, ge=0, le=1)
+    recipe: str | None = None
+    rank: Literal["species", "genus", "family"] = "species"
+    synonyms: str | None = None
+    hold_out: str | None = None
+    min_specimens: int = Field(3, ge=2)
+    seed: int = Field(0, ge=0, lt=2**32)
+    tolerance: float = Field(0.01, ge=0, le=1)
+    model: str | None = None
+    keep_known: float = Field(0.95, gt=0, le=1)
+    collections: dict[str, Scheduled] = {}
+
+
+def load_settings(**flags: Any) -> Settings:
+    """A flag that is None was not given."""
+    layers = {
+        "the command line": {name: value for name, value in flags.items() if value is not None},
+        "the LEAFFLOW_ variables": _from_environment(),
+        FILE: _from_file(),
+    }
+    try:
+        return Settings.model_validate(
+            {key: value for layer in reversed(layers.values()) for key, value in layer.items()}
+        )
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        place, cause = first["loc"], first["msg"]
+        if first["type"] == "extra_forbidden":
+            cause = f"unknown setting; {suggest(str(place[-1]), (Scheduled if place[1:] else Settings).model_fields)}"
+        origin = next(name for name, layer in layers.items() if place[0] in layer)
+        raise InputError(f"{'.'.join(map(str, place))} in {origin}: {cause}") from None
+
+
+def _from_environment() -> dict[str, str]:
+    given = {
+        name.removeprefix(_PREFIX).lower(): value
+        for name, value in os.environ.items()
+        if name.startswith(_PREFIX)
+    }
+    for name in given.keys() - Settings.model_fields.keys():
+        # Other programs' variables may share the prefix, Kubernetes' for one, so only near misses are mentioned.
+        for meant in get_close_matches(name, Settings.model_fields, n=1, cutoff=0.85):
+            print(
+                f"warning: {_PREFIX}{name.upper()} is no setting; did you mean {_PREFIX}{meant.upper()}?",
+                file=sys.stderr,
+            )
+    return {name: value for name, value in given.items() if value and name in Settings.model_fields}
+
+
+def _from_file() -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(FILE).read_text(encoding="utf-8-sig")) if os.path.isfile(FILE) else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{FILE} is not valid TOML in UTF-8: {error}") from error

@@ -1,0 +1,123 @@
+"""The catalogue and the labels, and the SQL views that say what they hold now.
+
+Both tables only grow. Of the rows for one image, the one with the highest `sequence` counts. A catalogue
+row with no collection only remembers the hash of a file that was identified.
+"""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+import pyarrow as pa
+
+from tasks.delta import Table
+from tasks.sources import LISTING
+from tasks.workspace import Workspace
+
+CATALOGUE = pa.schema(
+    [
+        ("collection", pa.string()),
+        *LISTING,
+        *((name, pa.string()) for name in ("sha256", "key", "fingerprint", "reason")),
+        ("removed", pa.bool_()),
+        ("sequence", pa.int64()),
+    ]
+)
+NAME_COLUMNS = ("verbatim", "name", "species", "genus", "family")
+RECORD_COLUMNS = (
+    *("specimen", "gathering", "occurrence_id", "record_id"),
+    *("catalog_number", "institution", "licence", "extra"),
+)
+LABELS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("collection", "path", "origin", "sha256", *NAME_COLUMNS)),
+        ("certain", pa.bool_()),
+        *((name, pa.string()) for name in RECORD_COLUMNS),
+        ("sequence", pa.int64()),
+    ]
+)
+
+_NAMED = ", ".join(
+    f"""CASE WHEN by_path.origin NOT NULL THEN by_path.{column} WHEN by_content.origin NOT NULL THEN by_content.{column}
+        WHEN record.verbatim NOT NULL THEN record.{column} WHEN folder.name NOT NULL THEN folder.{column} END AS {column}"""
+    for column in ("origin", "certain", *NAME_COLUMNS)
+)
+_RECORDED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in RECORD_COLUMNS)
+_VIEWS = f"""
+CREATE VIEW catalogue AS SELECT * FROM (
+    SELECT * FROM catalogue_rows QUALIFY row_number() OVER (PARTITION BY collection, path ORDER BY sequence DESC) = 1
+) WHERE NOT removed AND collection NOT NULL;
+
+CREATE VIEW labels AS SELECT * FROM label_rows
+QUALIFY row_number() OVER (PARTITION BY collection, origin, path ORDER BY sequence DESC) = 1;
+
+-- A correction outranks a table or archive, which outranks a folder. It follows its image through a rename.
+CREATE VIEW images AS SELECT image.*, {_NAMED}, {_RECORDED}
+FROM catalogue image
+LEFT JOIN (FROM labels WHERE origin = 'folder') folder USING (collection, path)
+LEFT JOIN (FROM labels WHERE origin = 'table') record USING (collection, path)
+LEFT JOIN (FROM labels WHERE origin = 'correction') by_path USING (collection, path)
+LEFT JOIN (
+    FROM labels WHERE origin = 'correction' QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC) = 1
+) by_content ON by_content.sha256 = image.sha256;
+"""
+
+
+def catalogue_table(workspace: Workspace) -> Table:
+    return Table(workspace.root / "catalogue", CATALOGUE)
+
+
+def labels_table(workspace: Workspace) -> Table:
+    return Table(workspace.root / "labels", LABELS)
+
+
+class Snapshot:
+    """SQL over the views `catalogue`, `labels` and `images`, as they were when the snapshot was taken."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+
+    def query(self, sql: str, **inputs: object) -> pa.Table:
+        """Arrow tables among `inputs` become tables of that name, and other values `$name` parameters."""
+        tables = {name: value for name, value in inputs.items() if hasattr(value, "schema")}
+        for name, table in tables.items():
+            self._connection.register(name, table)
+        parameters = {name: value for name, value in inputs.items() if name not in tables}
+        return self._connection.sql(sql, params=parameters).to_arrow_table()
+
+    def next_sequence(self) -> int:
+        """The time in microseconds, but later than every stored row even if a clock went back."""
+        rows = "SELECT sequence FROM catalogue_rows UNION ALL SELECT sequence FROM label_rows"
+        last = self.query(f"SELECT coalesce(max(sequence), 0) FROM ({rows})")[0][0].as_py()
+        return max(time.time_ns() // 1000, int(last) + 1)
+
+
+@contextmanager
+def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
+    with tempfile.TemporaryDirectory(prefix="leafflow-") as spill:
+        settings: dict[str, str | bool | int | float | list[str]] = {
+            "temp_directory": spill,
+            "memory_limit": "400MB",
+            "threads": 2,
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+        with duckdb.connect(config=settings) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            connection.register("catalogue_rows", catalogue_table(workspace).dataset())
+            connection.register("label_rows", labels_table(workspace).dataset())
+            connection.execute(_VIEWS)
+            yield Snapshot(connection)
+
+
+def completed(rows: pa.Table, schema: pa.Schema, **constants: object) -> pa.Table:
+    """`rows` with every column of `schema`: a constant if one is given, else its own, else nulls."""
+    columns = [
+        rows[column.name].cast(column.type)
+        if column.name in rows.column_names and column.name not in constants
+        else pa.repeat(pa.scalar(constants.get(column.name), column.type), len(rows))
+        for column in schema
+    ]
+    return pa.table(columns, schema=schema)

@@ -1,0 +1,143 @@
+"""The feature store: a table per recipe fingerprint, with a row per image content."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from leafcore.arrays import Array
+from leafcore.errors import InputError
+from leafcore.extraction import Extraction
+from leafcore.recipes import Recipe
+from tasks.delta import DataFile, Table
+from tasks.workspace import Workspace
+
+_ABOUT = {
+    "key": pa.string(),
+    "sha256": pa.string(),
+    "flags": pa.list_(pa.string()),
+    "quality": pa.float32(),
+    "signature": pa.binary(),
+}
+
+
+def content_key(image: bytes, mask: bytes | None) -> tuple[str, str]:
+    """The image's SHA-256, and its key in the store: the same, unless a user's mask has a part in it."""
+    sha256 = hashlib.sha256(image).hexdigest()
+    if mask is None:
+        return sha256, sha256
+    return sha256, hashlib.sha256((sha256 + hashlib.sha256(mask).hexdigest()).encode()).hexdigest()
+
+
+def key_array(keys: pa.Array | pa.ChunkedArray | Sequence[str]) -> Array:
+    """Keys as fixed-width bytes, which NumPy sorts and searches. 128 bits tell them apart."""
+    column = pa.chunked_array([keys]) if isinstance(keys, pa.Array) else keys
+    if not isinstance(column, pa.ChunkedArray):
+        return np.array(keys, "S32")
+    fixed = column.cast(pa.binary(64)).combine_chunks()
+    return np.frombuffer(fixed.buffers()[1] or b"", "S64", len(fixed), fixed.offset * 64).astype("S32")
+
+
+def positions(sorted_keys: Array, keys: Array) -> Array:
+    """Where each of `keys` is in `sorted_keys`, or -1."""
+    if not len(sorted_keys):
+        return np.full(len(keys), -1)
+    found = np.searchsorted(sorted_keys, keys).clip(max=len(sorted_keys) - 1)
+    return np.where(sorted_keys[found] == keys, found, -1)
+
+
+def quality_of_images(workspace: Workspace, fingerprints: Sequence[str]) -> pa.Table:
+    """`key`, `flags`, `quality` and `fingerprint` of every image in those tables."""
+    schema = pa.schema({name: _ABOUT[name] for name in ("key", "flags", "quality")})
+    tables = [schema.append(pa.field("fingerprint", pa.string())).empty_table()]
+    for fingerprint in fingerprints:
+        rows = Table(workspace.root / f"features/{fingerprint}", schema).dataset().to_table()
+        tables.append(rows.append_column("fingerprint", pa.repeat(fingerprint, len(rows))))
+    return pa.concat_tables(tables)
+
+
+@dataclass(frozen=True)
+class FeatureStore:
+    workspace: Workspace
+    recipe: Recipe
+
+    @property
+    def table(self) -> Table:
+        descriptors = {f"features_{key}": pa.list_(pa.float32()) for key in sorted(self.recipe.spans)}
+        return Table(
+            self.workspace.root / f"features/{self.recipe.fingerprint}", pa.schema(_ABOUT | descriptors)
+        )
+
+    def write_file(self, extracted: Mapping[tuple[str, str], Extraction]) -> DataFile:
+        """`extracted` is by `content_key`."""
+        results = list(extracted.values())
+        matrix = np.array([result.features for result in results])
+        columns = {
+            "key": [key for _, key in extracted],
+            "sha256": [sha256 for sha256, _ in extracted],
+            "flags": [result.quality.flags for result in results],
+            "quality": [result.quality.score for result in results],
+            "signature": [result.signature for result in results],
+        }
+        for key, span in self.recipe.spans.items():
+            columns[f"features_{key}"] = pa.FixedSizeListArray.from_arrays(
+                matrix[:, span].ravel(), span.stop - span.start
+            )
+        return self.table.write_file(pa.table(columns))
+
+    def keys(self) -> Array:
+        """A sorted `key_array` of every image in the store."""
+        batches = self.table.dataset().to_batches(columns=["key"])
+        return np.sort(np.concatenate([key_array([]), *(key_array(batch["key"]) for batch in batches)]))
+
+    def files_holding(self, keys: Array) -> dict[str, Array]:
+        """For each file that is needed, the positions in the distinct `keys` that it is to supply."""
+        order = np.argsort(keys)
+        ordered, supplied = keys[order], np.zeros(len(keys), bool)
+        files: dict[str, list[Array]] = {}
+        for scanned in self.table.dataset().scanner(columns=["key"]).scan_batches():
+            found = np.unique(positions(ordered, key_array(scanned.record_batch["key"])))
+            found = found[found >= 0]
+            if len(found := found[~supplied[found]]):
+                supplied[found] = True
+                files.setdefault(scanned.fragment.path.rpartition("/")[2], []).append(order[found])
+        return {name: np.concatenate(parts) for name, parts in files.items()}
+
+    def read_file(self, name: str, keys: Array) -> Iterator[tuple[Array, Array, pa.Table]]:
+        """Piece by piece: positions in `keys`, their float32 features, and the rest of their rows."""
+        order = np.argsort(keys)
+        ordered, supplied = keys[order], np.zeros(len(keys), bool)
+        parquet = pq.ParquetFile(pa.BufferReader((self.table.location / name).read()))
+        for batch in parquet.iter_batches(2048, use_threads=False):
+            found, rows = np.unique(positions(ordered, key_array(batch["key"])), return_index=True)
+            wanted = (found >= 0) & ~supplied[found]
+            if wanted.any():
+                supplied[found[wanted]] = True
+                taken = pa.table(batch.take(rows[wanted]))
+                yield order[found[wanted]], self._matrix(taken, name), taken.select(list(_ABOUT))
+
+    def read_matrix(self, files: Mapping[str, Array], keys: Array) -> Array:
+        """A row of features per key, from what `files_holding` gave. Workers call this."""
+        matrix = np.empty((len(keys), len(self.recipe.columns)), np.float32)
+        filled = 0
+        for name, rows in files.items():
+            for found, features, _ in self.read_file(name, keys[rows]):
+                matrix[rows[found]] = features
+                filled += len(found)
+        if filled != len(keys):
+            raise InputError(f"{self.table.location} lacks {len(keys) - filled:,} images; ingest them again")
+        return matrix
+
+    def _matrix(self, rows: pa.Table, name: str) -> Array:
+        matrix = np.empty((len(rows), len(self.recipe.columns)), np.float32)
+        for key, span in self.recipe.spans.items():
+            values = rows[f"features_{key}"].combine_chunks().flatten().to_numpy()
+            if len(values) != matrix[:, span].size:
+                raise InputError(
+                    f"{self.table.location / name} is damaged: {key} has the wrong number of values"
+                )
+            matrix[:, span] = values.reshape(len(rows), -1)
+        return matrix

@@ -1,0 +1,70 @@
+"""Small pictures of source images. Pages show a bounded number, however large the collection."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import cv2
+import numpy as np
+
+from leafcore.arrays import Array
+from leafcore.errors import LeafflowError
+from leafcore.extraction import locate
+from leafcore.images import decode
+from leafcore.recipes import Recipe
+from tasks.reports.page import data_uri
+from tasks.storage import stored
+
+_SIDE = 240
+_OUTLINE = (255, 0, 170)
+_ACROSS = 6
+
+
+def thumbnails(sources: Iterable[str]) -> dict[str, str]:
+    """A data URI for each source that can still be read."""
+    return as_uris(_draw_all(dict.fromkeys(sources), None))
+
+
+def outlined(masks: Mapping[str, str | None], recipe: Recipe) -> dict[str, Array]:
+    """RGB thumbnails with the mask's outline. `masks` maps each source to the user's mask, or None."""
+    return _draw_all(masks, recipe)
+
+
+def as_uris(pictures: Mapping[str, Array]) -> dict[str, str]:
+    return {source: jpeg_uri(picture) for source, picture in pictures.items()}
+
+
+def jpeg_uri(rgb: Array) -> str:
+    encoded = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 72])[1]
+    return data_uri(encoded.tobytes(), "image/jpeg")
+
+
+def contact_sheet(pictures: Sequence[Array]) -> Array:
+    """One picture of them all, numbered from 1."""
+    sheet = np.full((-(-len(pictures) // _ACROSS) * _SIDE, _ACROSS * _SIDE, 3), 235, np.uint8)
+    for index, picture in enumerate(pictures):
+        top, left = index // _ACROSS * _SIDE, index % _ACROSS * _SIDE
+        sheet[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+        cv2.putText(sheet, str(index + 1), (left + 6, top + 22), cv2.FONT_HERSHEY_SIMPLEX, 0.7, _OUTLINE, 2)
+    return sheet
+
+
+def _draw_all(masks: Mapping[str, str | None], recipe: Recipe | None) -> dict[str, Array]:
+    with ThreadPoolExecutor(2) as pool:
+        pictures = pool.map(partial(_draw, recipe), masks, masks.values())
+    return {source: picture for source, picture in zip(masks, pictures, strict=True) if picture is not None}
+
+
+def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
+    try:
+        content = stored(source).read()
+        if recipe is None:
+            return decode(content, _SIDE).rgb
+        picture, found = locate(content, recipe, stored(mask).read() if mask else None)
+    except (OSError, LeafflowError):
+        # An image that has moved since must not cost the report.
+        return None
+    small = decode(picture.rgb, _SIDE).rgb.copy()
+    contours, _ = cv2.findContours(found.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    sixteenths = [(contour * 16 * len(small) / len(found.mask)).astype(np.int32) for contour in contours]
+    return cv2.polylines(small, sixteenths, True, _OUTLINE, 1, cv2.LINE_AA, shift=4)

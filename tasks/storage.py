@@ -1,0 +1,192 @@
+"""Files on a local disk or in S3, behind one small interface. Paths are always literal, never patterns."""
+
+import os
+import re
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from shutil import rmtree
+from typing import BinaryIO, NamedTuple, Self
+
+from leafcore.errors import InputError
+
+
+class Entry(NamedTuple):
+    """`path` is relative to what was listed. `stamp` changes when the content does: an ETag or a time."""
+
+    path: str
+    size: int
+    stamp: str
+    modified: float
+
+
+@dataclass(frozen=True)
+class Location(ABC):
+    """A file or a folder. A missing one raises FileNotFoundError, and a forbidden one PermissionError."""
+
+    uri: str
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self.uri.rstrip('/')}/{name}")
+
+    def __str__(self) -> str:
+        return self.uri
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.uri.rpartition("/")[0] or "/")
+
+    @abstractmethod
+    def read(self) -> bytes: ...
+
+    @abstractmethod
+    def open(self) -> BinaryIO: ...
+
+    @abstractmethod
+    def write(self, content: bytes) -> None:
+        """Readers see the old content or the new, never a part."""
+
+    @abstractmethod
+    def create(self, content: bytes) -> bool:
+        """Write only if there is no such file. Of several callers at once, exactly one gets True."""
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def entry(self) -> Entry | None:
+        """None unless this is a file."""
+
+    @abstractmethod
+    def children(self) -> list[str]:
+        """Names of the files and folders directly inside; none if there is no such folder."""
+
+    @abstractmethod
+    def walk(self) -> Iterator[Entry]:
+        """Every file below."""
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Remove the file, or the folder with all it holds."""
+
+    @abstractmethod
+    def as_local(self) -> AbstractContextManager[Path]:
+        """The file or folder on this disk, for readers that need a path."""
+
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[BinaryIO]:
+        """A stream whose content appears, whole, only if the block ends without an error."""
+
+
+class LocalPath(Location):
+    def read(self) -> bytes:
+        return Path(self.uri).read_bytes()
+
+    def open(self) -> BinaryIO:
+        return Path(self.uri).open("rb")
+
+    def write(self, content: bytes) -> None:
+        with self.writing() as stream:
+            stream.write(content)
+
+    def create(self, content: bytes) -> bool:
+        try:
+            with self._staged(os.link) as stream:
+                stream.write(content)
+        except FileExistsError:
+            return False
+        return True
+
+    def writing(self) -> AbstractContextManager[BinaryIO]:
+        return self._staged(os.replace)
+
+    @contextmanager
+    def _staged(self, publish: Callable[[Path, str], None]) -> Iterator[BinaryIO]:
+        staged = Path(self.parent.uri, f".{uuid.uuid4().hex}.part")
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with staged.open("wb") as stream:
+                yield stream
+                if not stream.closed:
+                    stream.flush()
+                    os.fsync(stream.fileno())
+            publish(staged, self.uri)
+        except OSError as error:
+            error.filename = self.uri if error.filename in (None, str(staged)) else error.filename
+            raise
+        finally:
+            staged.unlink(missing_ok=True)
+
+    def exists(self) -> bool:
+        return os.path.exists(self.uri)
+
+    def entry(self) -> Entry | None:
+        return _entry(self.name, os.stat(self.uri)) if os.path.isfile(self.uri) else None
+
+    def children(self) -> list[str]:
+        return os.listdir(self.uri) if os.path.isdir(self.uri) else []
+
+    def walk(self) -> Iterator[Entry]:
+        folders: list[tuple[str, frozenset[str]]] = [("", frozenset())]
+        while folders:
+            prefix, above = folders.pop()
+            real = os.path.realpath(f"{self.uri}/{prefix}")
+            if real in above:
+                continue
+            with os.scandir(real) as items:
+                for item in items:
+                    if not item.is_dir():
+                        # A broken link is listed all the same, and then fails with its reason.
+                        yield _entry(prefix + item.name, item.stat(follow_symlinks=item.is_file()))
+                    elif item.name != "lost+found" and (item.name[0] != "." or os.access(item, os.R_OK)):
+                        folders.append((f"{prefix}{item.name}/", above | {real}))
+
+    def remove(self) -> None:
+        if os.path.isdir(self.uri):
+            rmtree(self.uri, ignore_errors=True)
+        else:
+            Path(self.uri).unlink(missing_ok=True)
+
+    def as_local(self) -> AbstractContextManager[Path]:
+        os.stat(self.uri)
+        return nullcontext(Path(self.uri))
+
+
+def _entry(path: str, status: os.stat_result) -> Entry:
+    return Entry(path, status.st_size, str(status.st_mtime_ns), status.st_mtime)
+
+
+def locate(uri: str | os.PathLike[str]) -> Location:
+    """A local path, made absolute, or an `s3://` URL."""
+    text = os.fspath(uri)
+    scheme, separator, rest = text.partition("://")
+    if not separator or scheme == "file":
+        return LocalPath(os.path.realpath(os.path.expanduser(rest if separator else text)))
+    if scheme.lower() != "s3":
+        raise InputError(f"{scheme}:// is not supported; give a local path or an s3:// URL")
+    if not re.fullmatch(r"[\w.-]+", rest.partition("/")[0]):
+        raise InputError(
+            "an S3 URL is s3://BUCKET/PREFIX; keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )
+    from tasks.s3 import S3Path
+
+    return S3Path(f"s3://{rest.rstrip('/')}")
+
+
+def check_readable(*uris: str) -> None:
+    """Raise InputError for the first that is neither a file nor a folder."""
+    for location in map(locate, uris):
+        if not location.exists():
+            raise InputError(f"{location}: no such file or folder; check the path")
+
+
+def stored(uri: str) -> Location:
+    """A URI that `locate` or a listing gave earlier, taken exactly as it is."""
+    return type(locate(uri))(uri) if uri.startswith("s3://") else LocalPath(uri)

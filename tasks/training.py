@@ -1,0 +1,97 @@
+"""Cross-validates and refits on the cluster. Workers read the features from the store."""
+
+import platform
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from leafcore.arrays import Array
+from leafcore.classifiers.choice import Verdict
+from leafcore.classifiers.trials import Rows
+from leafcore.evaluation import evaluate
+from leafcore.model import Model
+from leafcore.model_files import model_files
+from leafcore.recipes import Recipe
+from leafcore.training import descriptor_shares, fit_weights
+from tasks.cluster import Cluster
+from tasks.features import FeatureStore, key_array
+from tasks.training_set import Selection, TrainingSet
+
+_LIBRARIES = ("leafflow", "numpy", "scikit-learn", "skops", "numba", "opencv-python-headless", "pillow")
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model that is ready to publish. `manifest` has a row per training image."""
+
+    card: dict[str, Any]
+    manifest: pa.Table
+    files: dict[str, bytes]
+
+
+def load_features(cluster: Cluster, store: FeatureStore, images: pa.Table) -> Any:
+    """A future of the matrix with a row per `key` of `images`. It stays on the workers."""
+    keys = key_array(images["key"])
+    return cluster.submit(store.read_matrix, store.files_holding(keys), keys)
+
+
+def refit(
+    cluster: Cluster, features: Any, data: TrainingSet, recipe: Recipe, selection: Selection, verdict: Verdict
+) -> Trained:
+    fitting = cluster.submit(
+        _fit, features, data.rows, data.images["source"].to_pylist(), data.species, recipe, verdict
+    )
+    predictions, winner = verdict.predictions, verdict.winner
+    metrics = evaluate(data.rows.labels, predictions.ranked, predictions.probabilities[:, 0], data.species)
+    [(files, shares)] = cluster.gather([fitting], "Fitting the winner")
+    card = {
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "classifier": winner.name,
+        "settings": winner.learner.model_dump(),
+        "images": len(data.images),
+        "specimens": int(data.rows.groups.max()) + 1,
+        "folds": int(data.rows.folds.max()) + 1,
+        "metrics": metrics,
+        "candidates": [{"classifier": standing.name, **asdict(standing)} for standing in verdict.standings],
+        "economies": verdict.economies,
+        "descriptors": shares,
+        "left_out": data.left_out,
+        "species": data.species,
+        "selection": asdict(selection),
+        "data_digest": data.digest,
+        "recipe": recipe.document,
+        "fingerprint": recipe.fingerprint,
+        "libraries": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+    }
+    for candidate in card["candidates"]:
+        del candidate["name"]
+    return Trained(card, _manifest(data, verdict), files)
+
+
+def _fit(
+    features: Array, rows: Rows, sources: list[str], species: list[str], recipe: Recipe, verdict: Verdict
+) -> tuple[dict[str, bytes], dict[str, float]]:
+    weights = fit_weights(
+        features, rows, sources, recipe.training, verdict.winner, verdict.temperature, verdict.novelty
+    )
+    return model_files(Model(recipe, species, weights, {})), descriptor_shares(
+        weights, features, rows, recipe.spans
+    )
+
+
+def _manifest(data: TrainingSet, verdict: Verdict) -> pa.Table:
+    species, predictions = pa.array(data.species), verdict.predictions
+    ranked = [species.take(pa.array(column, mask=column < 0)) for column in predictions.ranked.T]
+    columns = {
+        "group": data.rows.groups,
+        "fold": data.rows.folds,
+        **dict(zip(("predicted", "second", "third"), ranked, strict=True)),
+        "confidence": predictions.probabilities[:, 0],
+        "label_probability": predictions.own,
+        "familiarity": 1 - verdict.novelty.argsort().argsort() / np.float32(len(verdict.novelty)),
+    }
+    return pa.table({**{name: data.images[name] for name in data.images.column_names}, **columns})

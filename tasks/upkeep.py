@@ -1,0 +1,63 @@
+"""What a workspace holds, and keeping it tidy."""
+
+import time
+from typing import Any
+
+import pyarrow as pa
+
+from leafcore.model_files import CHECKSUMS
+from tasks.answers import identifications_table
+from tasks.catalogue import catalogue_table, labels_table, snapshot
+from tasks.collections import all_collections
+from tasks.delta import Table
+from tasks.registry import CLAIM, Registry
+from tasks.workspace import Workspace
+
+
+def status(workspace: Workspace) -> dict[str, Any]:
+    with snapshot(workspace) as current:
+        counted = current.query(
+            """SELECT collection, count(*) AS images, count(reason) AS failed,
+                      count(name) FILTER (reason IS NULL) AS labelled, count(DISTINCT name) AS species
+               FROM images GROUP BY collection"""
+        )
+    counts = {row.pop("collection"): row for row in counted.to_pylist()}
+    empty = dict.fromkeys(counted.column_names[1:], 0)
+    collections = [
+        {"name": collection.name, "source": collection.source, "recipe": collection.recipe["name"]}
+        | {"labels": collection.labels, **counts.get(collection.name, empty)}
+        for collection in all_collections(workspace)
+    ]
+    models = [summary for summary in Registry(workspace).summaries() if summary["aliases"]]
+    return {"workspace": workspace.root.uri, "collections": collections, "models": models}
+
+
+def compact(workspace: Workspace, older_than_hours: float) -> dict[str, int]:
+    """Merge small files, and delete those that nothing has used for so long. No row is ever dropped."""
+    features = workspace.root / "features"
+    tables = [catalogue_table(workspace), labels_table(workspace), identifications_table(workspace)]
+    # Merging takes the columns from the table's own log.
+    tables += [Table(features / name, pa.schema([])) for name in features.children()]
+    cutoff = time.time() - 3600 * older_than_hours
+    merged = sum(table.merge_small_files(tolerated=1) for table in tables)
+    removed = sum(table.remove_abandoned(cutoff) for table in tables)
+
+    registry = Registry(workspace)
+    unfinished = [
+        version.location
+        for name in registry.root.children()
+        for version in registry.claimed(name)
+        if (version.location / CHECKSUMS).entry() is None
+    ]
+    for folder in [
+        *unfinished,
+        *(workspace.scratch_root / name for name in workspace.scratch_root.children()),
+    ]:
+        entries = list(folder.walk())
+        if all(entry.modified < cutoff for entry in entries):
+            # The claim stays, so that the number is never given to another model.
+            abandoned = [entry for entry in entries if entry.path != CLAIM]
+            for target in [folder / entry.path for entry in abandoned] if folder in unfinished else [folder]:
+                target.remove()
+            removed += len(abandoned)
+    return {"merged": merged, "removed": removed}
