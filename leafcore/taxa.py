@@ -25,6 +25,7 @@ _DOUBT = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(r"[\W_]*(?:n/?a|nan|null|none|s\.? ?n|spp?|no name|not determined)?[\W_]*", re.I)
+_EMPHASIS = re.compile(r"</?(?:i|em|b)>|&nbsp;|(?:^|(?<=\s))\*+(?=[A-Z])|(?<=[a-z.])\*+(?!\S)")
 _WORD = re.compile(r"(?<!\S)'[^\s'].*?'(?!\S)|\([^()]*\)|×|[^\s(×]+|\S")
 _LATIN = re.compile(r"[A-Za-z]{2,}(?:-[A-Za-z]+)*")
 _FAMILY = re.compile(
@@ -69,6 +70,7 @@ def parse_name(text: str) -> Taxon:
     >>> parse_name("quercus  cf. robur L. ssp. robur")
     Taxon(name='Quercus robur subsp. robur', species='Quercus robur', genus='Quercus', certain=False)
     """
+    text = _EMPHASIS.sub(" ", text)
     plain, doubts = _DOUBT.subn(" ", re.sub(r"\bsp\.? (?=(?:aff|cf|nr)\b)", "", _tidy(text)))
     plain = _tidy(re.sub(r"[(\[]\s*[)\]]", " ", plain))
     if is_placeholder(plain):
@@ -106,7 +108,7 @@ def is_doubtful(qualifier: str) -> bool:
 
 
 def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff\xad]", "", text)).split())
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\0\u200b\ufeff\xad]", "", text)).split())
 
 
 def _bare(word: str) -> str:

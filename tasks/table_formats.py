@@ -26,6 +26,8 @@ SEPARATORS = ",\t;|"
 # What a spreadsheet would run, after any apostrophes that already guard it.
 FORMULA_START = r"'*[\s]*[=+\-@]"
 _GUARDED = re.compile(f"'{FORMULA_START}")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MOST_PADDING = 256
 _EXCEL_ROWS = 1 << 20
 
 
@@ -36,14 +38,14 @@ def readings(path: Path, stack: ExitStack) -> list[Reading]:
     if magic == b"PAR1":
         return [partial(_parquet_rows, stack.enter_context(pq.ParquetFile(path)))]
     if magic == b"PK\x03\x04":
-        return [partial(_sheet_rows, sheet, path.name) for sheet in _sheets(path, stack)]
+        return [
+            partial(_sheet_rows, sheet, sheet.max_column or 0, path.name) for sheet in _sheets(path, stack)
+        ]
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{path.name} is an old or password-protected Excel file; save it as .xlsx or CSV")
+    # With a sample of one character it weighs no styles of text, so valid UTF-8 is always read as UTF-8.
     text = from_bytes(
-        path.read_bytes(),
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=10,
-        preemptive_behaviour=False,
+        path.read_bytes(), steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
     if text is None:
         raise InputError(f"{path.name} is not a table of text; save it as CSV UTF-8, .xlsx or Parquet")
@@ -112,12 +114,14 @@ def _sheets(path: Path, stack: ExitStack) -> list[Any]:
     return [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
 
-def _sheet_rows(sheet: Any, source: str) -> Iterator[Row]:
+def _sheet_rows(sheet: Any, width: int, source: str) -> Iterator[Row]:
+    """Rows padded to the sheet's `width`, as Excel pads them when it saves text."""
     sheet.reset_dimensions()  # Some programs write wrong ones.
     line = 0
     try:
         for line, cells in zip(range(1, _EXCEL_ROWS + 1), sheet.iter_rows(), strict=False):
-            yield line, _unguarded([_sheet_text(cell) for cell in cells])
+            padding = [""] * min(width - len(cells), _MOST_PADDING)
+            yield line, _unguarded([_sheet_text(cell) for cell in cells]) + padding
     except (SyntaxError, ValueError, LookupError) as error:
         raise InputError(f"{source}, line {line + 1}: the sheet is damaged; save it again") from error
 

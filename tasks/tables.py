@@ -80,10 +80,14 @@ def find_records(source: str, ways: Sequence[Reading], wanted: Aliases, report: 
     if not headers:
         raise InputError(f"{source} is empty; a table needs a row of column names")
     _, line, header, way = max(headers, key=lambda candidate: candidate[0])
-    while not header[-1].strip():
-        header.pop()
-    below = (row for row in way() if row[0] > line and row[1] != header)
-    return Records(source, _distinct(header), pack_rows(below, len(header), 0, source, report))
+    width = max(position for position, cell in enumerate(header, 1) if cell.strip())
+    # Notes to the right of the last named column are not part of the table.
+    below = (
+        (number, cells[:width] if cells and len(cells) <= len(header) else cells)
+        for number, cells in way()
+        if number > line and cells != header
+    )
+    return Records(source, _distinct(header[:width]), pack_rows(below, width, 0, source, report))
 
 
 def _null_if_empty(texts: pa.Array) -> pa.Array:

@@ -15,6 +15,7 @@ LINK = re.compile(r"(?:https?|ftp)://", re.IGNORECASE)
 _SUFFIXES = frozenset(suffix[1:] for suffix in SUFFIXES) | {"dng", "cr2", "cr3", "nef"}
 _VIEW = re.compile(r"(.+)(?:[_\- ](?:[a-z]|\d\d?|lg|sm|tn|med|web)|\(\d\d?\))")
 _NUMBERED = re.compile(r"(.+)[_\- ]\d\d?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,. ']\d{3})+")
 _RUNS = re.compile(r"[^\W\d_]+|[1-9]\d*|0(?!\d)")
 
 
@@ -146,8 +147,9 @@ class ImageIndex:
         folder, stem, _ = _split(self.images[position])
         if view := _VIEW.fullmatch(stem):
             base = view[1].rstrip() or stem
-            # Acer_1 and Acer_2 are two leaves, unless there is an Acer; 123_a and 123_2 are one sheet.
-            signs = (base, f"{base}_a", f"{base}_b") if base[-1].isdigit() else (base,)
+            # Acer_1 and Acer_2 are two leaves, and so are V01_1 and V01_2 unless there is a V01 or V01_a.
+            lettered = (f"{base}_a", f"{base}_b") if base[-1].isdigit() else ()
+            signs = (base, *lettered) if lettered or stem[-1].isalpha() else ()
             if any(
                 self._are_neighbours(other, position) for sign in signs for other in self._near(folder, sign)
             ):
@@ -200,7 +202,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 
 def _fold(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text).casefold()
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def _split(path: str) -> tuple[str, str, str]:
@@ -212,4 +214,6 @@ def _split(path: str) -> tuple[str, str, str]:
 
 def _loose(number: str) -> str:
     """A number without its punctuation and leading zeros: `abc-007` and `abc7` give `abc 7`."""
+    if _THOUSANDS.fullmatch(number):
+        return "".join(filter(str.isdigit, number))
     return " ".join(_RUNS.findall(number)) or number

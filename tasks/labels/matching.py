@@ -137,6 +137,8 @@ class _Join:
             media = [look_up(self._index, [reference]) for reference in references]
         lookups = [*media, look_up(self._index, [record.file])] if record.file else media
         by_number = self._by_numbers(line, record)
+        if record.file and not by_number and not lookups[-1].found and "/" not in record.file:
+            by_number = self._index.by_number(record.file, record.institution)  # A bare id, such as 7.
         images: _Fittings = {}
         for link, licence, found in lookups:
             if len(found) == 1 or (found and self._is_unambiguous(line, found, by_number)):

@@ -34,6 +34,8 @@ def test_spellings_of_one_species_agree(text):
     ("text", "name", "species", "genus"),
     [
         ("Quercus robur Urbina", ROBUR, ROBUR, "Quercus"),
+        ("<i>Quercus robur</i>&nbsp;L.", ROBUR, ROBUR, "Quercus"),
+        ("*Quercus robur* L.\0", ROBUR, ROBUR, "Quercus"),
         ("Quercus robur s.l.", ROBUR, ROBUR, "Quercus"),
         ("Quercus robur agg.", ROBUR, ROBUR, "Quercus"),
         ("Quercus robur sp. nov.", ROBUR, ROBUR, "Quercus"),

@@ -64,6 +64,7 @@ SAVED_AS = {
     "title": "Species,,\nExported in May, by hand\n\n" + TEXT,
     "empty rows": TEXT.replace("\n", "\n,,\n\n"),
     "empty columns": TEXT.replace("\n", ",,\n"),
+    "notes in the margin": TEXT.replace("Notes", "Notes,,").replace("alba,", "alba,,,check"),
     "short rows": TEXT.replace("alba,", "alba"),
     "padding": TEXT.replace("007,", " 007 , ").replace(',"', ', "'),
     "header spelling": TEXT.replace("Catalog Number,scientificName", " CATALOG_NUMBER ,dwc:scientificName"),
@@ -74,6 +75,10 @@ SAVED_AS = {
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_text_reads_the_same_however_it_was_saved(read, form):
     assert read(SAVED_AS[form]).drop_columns("_line").to_pylist() == ROWS
+
+
+def test_utf_8_is_read_as_such_however_odd_its_characters(read):
+    assert read("species\nÄ\0\x1b\x01\n")["name"].to_pylist() == ["Ä\0\x1b\x01"]
 
 
 def test_lines_count_titles_gaps_and_line_breaks_in_cells(read):
@@ -96,7 +101,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_columns(read):
         [],
         ["Catalog Number", "Species", "Date"],
         [7, "A", datetime(2020, 1, 2)],
-        [1e12, "#N/A"],
+        [1e12, "#N/A", None, None, "a note in the margin"],
     ]
     book = workbook([["Read me", "first"]], rows)
     book.worksheets[-1]["A4"].number_format = "00000"

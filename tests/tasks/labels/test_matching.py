@@ -83,6 +83,8 @@ def test_a_name_in_two_folders_is_reported_and_the_rest_kept(match):
         ("ABC0012", "x/abc0012.TIF"),
         ("12", "000012.jpg"),
         ("12.0", "12.jpg"),
+        ("1.240.000", "1240000.jpg"),
+        ("\uff11\uff12", "12.jpg"),
         ("L 0059", "L__0059.jpg"),
         ("12", "ABC000012_lg.jpg"),
         ("ABC12", "ABC12 (2).jpg"),
@@ -113,10 +115,15 @@ def test_catalogue_numbers_that_look_like_views_stay_apart(match):
     assert column(found, "specimen") == {"ABC_1.jpg": "ABC_1", "ABC_2.jpg": "ABC_2", "ABC_2_a.jpg": "ABC_2"}
 
 
+def test_a_bare_id_finds_padded_names_and_views(match):
+    found = match("id,species\n7,V01\nABC8,V02\n", ["007.jpg", "ABC8_a.jpg", "ABC8_b.jpg"])
+    assert column(found, "specimen") == {"007.jpg": "007", "ABC8_a.jpg": "abc8", "ABC8_b.jpg": "abc8"}
+
+
 def test_numbered_leaves_are_not_views(match):
-    images = ["Acer_1.jpg", "Acer_2.jpg", "77_a.jpg", "77_2.jpg"]
+    images = ["Acer.jpg", "Acer_2.jpg", "77_a.jpg", "77_2.jpg"]
     found = match("file,species\n" + "".join(f"{image},Acer\n" for image in images), images)
-    assert found.rows["specimen"].to_pylist() == ["acer_1", "acer_2", "77", "77"]
+    assert found.rows["specimen"].to_pylist() == ["acer", "acer_2", "77", "77"]
 
 
 def test_a_pattern_takes_the_number_from_the_name(match):

@@ -1,0 +1,117 @@
+"""Sizes and shape ratios of each leaf, in the pixels of the original image."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from leafcore import geometry
+from leafcore.arrays import Array, Mask
+from leafcore.extraction import locate
+from leafcore.images import ImageInput, Picture, decode, decode_mask
+from leafcore.recipes import RecipeInput, load_recipe
+from leafcore.segmentation.refinement import BAND, refine
+
+
+@dataclass(frozen=True)
+class Trait:
+    """`power` is that of length: multiply by (millimetres per pixel) ** power to convert."""
+
+    name: str
+    method: str
+    power: int
+
+
+_SIZES = (
+    Trait("area", "area of the mask, without its holes", 2),
+    Trait("perimeter", "length of the smoothed outer outline", 1),
+    Trait("length", "extent along the major axis, with any stalk", 1),
+    Trait("width", "extent across the major axis", 1),
+)
+TRAITS = (*_SIZES, *(Trait(name, method, 0) for name, method in geometry.RATIOS.items()))
+
+# The side of a speck, as a share of the sheet's longer side: about 5 mm.
+_SPECK = 0.012
+# Across this many pixels, half a pixel of doubt at the edge stays well under 1%.
+_ENOUGH_WIDTH = 300
+_FINEST_DECODE = 8192
+_LARGEST_VIEW = 4096
+
+
+class Measurements(list[dict[str, float]]):
+    """A row of `TRAITS` per leaf. `dpi` is the file's resolution tag, if it has one; no value uses it."""
+
+    dpi: float | None = None
+
+
+def measure(image: ImageInput, recipe: RecipeInput, mask: ImageInput | None = None) -> Measurements:
+    """Measure the leaf or, with a recipe for sheets, each separate piece but specks, largest first.
+
+    The recipe finds the plant, unless the user's `mask` gives it, and its edge is then traced at as fine a
+    resolution as it needs. Raises ImageError if there is nothing to measure.
+    """
+    recipe = load_recipe(recipe)
+    picture, found = locate(image, recipe, mask)
+    labels, pieces = _pieces(found.mask) if recipe.subject == "sheet" else (found.mask.view(np.uint8), [1])
+    rows = Measurements()
+    rows.dpi = picture.dpi
+    if pieces:
+        zooms = [_zoom_needed(labels == piece) for piece in pieces]
+        pixels = _finer_pixels(picture, mask, max(zooms))
+        for piece, zoom in zip(pieces, zooms, strict=True):
+            rows.append(_measure_piece(labels, piece, pixels, zoom, picture.original_size))
+    rows.sort(key=lambda row: -row["area"])
+    return rows
+
+
+def _pieces(mask: Mask) -> tuple[Array, list[int]]:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    sizeable = stats[1:, cv2.CC_STAT_AREA] >= (_SPECK * max(mask.shape)) ** 2
+    return labels, (1 + np.flatnonzero(sizeable)).tolist()
+
+
+def _zoom_needed(piece: Mask) -> float:
+    """How much to enlarge the working frame for this piece."""
+    length = max(cv2.boundingRect(piece.view(np.uint8))[2:])
+    mean_width = int(np.count_nonzero(piece)) / length
+    return min(max(2, _ENOUGH_WIDTH / mean_width), max(1, _LARGEST_VIEW / length))
+
+
+def _finer_pixels(picture: Picture, mask: ImageInput | None, zoom: float) -> Array:
+    """(height, width, channels) uint8 in which the plant's edge shows."""
+    size = max(picture.original_size)
+    # Only halving averages exactly, and it is also what a JPEG decodes fastest to.
+    while size > _FINEST_DECODE or size >= 2 * zoom * max(picture.rgb.shape):
+        size = math.ceil(size / 2)
+    finer = picture if size <= max(picture.rgb.shape) else decode(picture.source, size)
+    if mask is not None:
+        return decode_mask(mask, finer)[..., None] * np.uint8(255)
+    return finer.rgb if finer.alpha is None else np.dstack([finer.rgb, finer.alpha])
+
+
+def _measure_piece(
+    labels: Array, piece: int, pixels: Array, zoom: float, original_size: tuple[int, int]
+) -> dict[str, float]:
+    x, y, width, height = cv2.boundingRect((labels == piece).view(np.uint8))
+    scale = np.array(pixels.shape[1::-1]) / labels.shape[::-1]
+    start = np.maximum((np.array([x, y]) - 3 * BAND) * scale, 0).astype(int)
+    stop = np.ceil((np.array([x + width, y + height]) + 3 * BAND) * scale).astype(int)
+    view = pixels[start[1] : stop[1], start[0] : stop[0]]
+    # The frame was decoded for the smallest piece; a large one needs fewer pixels.
+    step = max(1, int(scale.min() / zoom))
+    view = cv2.resize(view, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    offset = (start + step / 2) / scale - 0.5
+    to_working = np.array([[step / scale[0], 0, offset[0]], [0, step / scale[1], offset[1]]])
+
+    def in_view(mask: Mask) -> Mask:
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        cover = cv2.warpAffine(
+            mask * np.uint8(255), to_working, view.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )
+        return np.greater(cover, 120)
+
+    own, others = in_view(labels == piece), in_view((labels > 0) & (labels != piece))
+    shape = geometry.measure(refine(np.atleast_3d(view), own, others, scale.max() / step))
+    pixel = step * math.sqrt(math.prod(original_size) / math.prod(pixels.shape[:2]))
+    return {trait.name: getattr(shape, trait.name) * pixel**trait.power for trait in _SIZES} | shape.ratios()
