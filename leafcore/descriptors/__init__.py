@@ -5,6 +5,7 @@ DESCRIPTORS: dict[str, str] = {
     "outline_angles": "leafcore.descriptors.outline_angles:OutlineAngles",
     "centroid_radii": "leafcore.descriptors.centroid_radii:CentroidRadii",
     "colour_moments": "leafcore.descriptors.colour_moments:ColourMoments",
+    "embedding": "leafcore.descriptors.embedding:Embedding",
     "gist": "leafcore.descriptors.gist:GIST",
     "glcm": "leafcore.descriptors.glcm:GLCM",
     "grey_moments": "leafcore.descriptors.grey_moments:GreyMoments",
