@@ -29,7 +29,7 @@ _SURELY_SLOPE = 0.45
 _PALE_HUE = 12
 _STEP_RATIO = 2.5
 _STEP_FLOOR = 16
-_LINE_SHARE = 0.35
+_LINE_SHARE = 0.45
 _HOLE = 0.7
 
 
@@ -43,7 +43,6 @@ class _Survey:
     colourless: bool
     noise: float
     leaf_level: float
-    faint_level: float
     objects_elsewhere: int
 
 
@@ -103,7 +102,8 @@ def _survey(thumbnail: Array) -> _Survey:
     leaf_level = max(min((_GREY_SHARE if colourless else _LEAF_SHARE) * typical, surely_leaf), noise)
     faint_level = min(max(_FAINT_SHARE * typical, noise), leaf_level)
 
-    reach = cv2.dilate((evidence > faint_level).view(np.uint8), SQUARE, iterations=2)
+    lines = cv2.morphologyEx(contrast.plain(), cv2.MORPH_TOPHAT, SQUARE) * usable > noise + 2
+    reach = cv2.dilate(((evidence > faint_level) | lines).view(np.uint8), SQUARE, iterations=2)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(reach)
     own = np.bincount(labels[leaf & (reach > 0)]).argmax()
     x, y, width, height = stats[own, :4].tolist()
@@ -114,7 +114,7 @@ def _survey(thumbnail: Array) -> _Survey:
     elsewhere[top:bottom, left:right] = False
     others = int((np.bincount(labels[elsewhere], minlength=count) > SIZEABLE * leaf.sum()).sum())
     return _Survey(
-        paper, usable, (left, top, right, bottom), colourless, noise, leaf_level, faint_level, others
+        paper, usable, (left, top, right, bottom), colourless, noise, leaf_level, others
     )
 
 
@@ -124,20 +124,21 @@ def _noise(evidence: Array, rim: Mask) -> float:
 
 
 def _strongest_object(evidence: Array, sheet: Array, rim: Mask, ceiling: float) -> tuple[Mask, Array]:
-    """The largest object on the sheet, and the sheet without those that hug its rim, as a table's edge does."""
+    """The most striking object, and the sheet without those that hug its rim, as a table's edge does."""
     usable, noise = sheet, _noise(evidence, rim)
     # The second round sets the threshold without the table.
     for _ in range(2):
         split, _ = cv2.threshold(np.minimum(evidence[usable > 0], 100), 0, 1, cv2.THRESH_OTSU)
         found = (evidence > max(min(split, ceiling), noise)) * usable
-        count, labels, stats, _ = cv2.connectedComponentsWithStats(found)
+        count, labels = cv2.connectedComponents(found)
         if count == 1:
             raise ImageError("no leaf found: the image is blank, or the leaf has the background's colour")
         edge = rim_of(found)
         edge_lengths = np.maximum(np.bincount(labels[edge], minlength=count), 1)
         contact = np.bincount(labels[edge & rim], minlength=count) / edge_lengths
         table = contact > _TABLE_CONTACT
-        weights = stats[:, cv2.CC_STAT_AREA] * np.where(table, 0.02, 1 - 2 * contact)
+        strength = np.bincount(labels[found > 0], np.square(evidence[found > 0], dtype=float), count)
+        weights = strength * np.where(table, 0.02, 1 - 2 * contact)
         best = 1 + weights[1:].argmax()
         table[best] = False
         if not table.any():
@@ -159,7 +160,7 @@ def _trace(rgb: Array, survey: _Survey) -> tuple[Mask, int]:
     evidence = cv2.resize(evidence, size)
 
     difference = cv2.cvtColor(cv2.absdiff(rgb, cv2.resize(from_log(paper), size)), cv2.COLOR_RGB2GRAY)
-    found = _snap_to_edges(evidence > int(survey.leaf_level), evidence > int(survey.faint_level), difference)
+    found = _snap_to_edges(evidence > int(survey.leaf_level), difference)
     if not usable.all():
         found &= cv2.resize(usable, size, interpolation=cv2.INTER_NEAREST)
     return assemble(found, evidence <= int(_HOLE * survey.leaf_level))
@@ -174,7 +175,7 @@ def _pale_patches(contrast: Contrast, evidence: Array, survey: _Survey) -> Mask:
     return cv2.morphologyEx(weak.view(np.uint8), cv2.MORPH_OPEN, SQUARE).view(np.bool_)
 
 
-def _snap_to_edges(strong: Mask, faint: Mask, difference: Array) -> Array:
+def _snap_to_edges(strong: Mask, difference: Array) -> Array:
     """Move the boundary to half the height of each sharp step, and add thin lines such as stalks."""
     found = strong.view(np.uint8)
     window = np.ones((5, 5), np.uint8)
@@ -185,6 +186,6 @@ def _snap_to_edges(strong: Mask, faint: Mask, difference: Array) -> Array:
 
     broad = cv2.dilate(cv2.erode(lowest, window), window, iterations=2)
     height = max(_STEP_FLOOR, _LINE_SHARE * cv2.mean(difference, found)[0])
-    lines = (difference > cv2.addWeighted(broad, 1.5, broad, 0, height)) & upper_half & faint
+    lines = (difference > cv2.addWeighted(broad, 1.5, broad, 0, height)) & upper_half
     joined: Array = snapped | lines
     return joined
