@@ -16,7 +16,7 @@ _QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_LOGGING
 _EMBEDDED = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFECT__SERVER_FINAL": "1"}
 
 
-def run_flow(name: str, **parameters: Any) -> Any:
+def run_flow(name: str, /, **parameters: Any) -> Any:
     """Call the flow `module:function`. It is imported while the embedded server starts."""
     for variable, value in _QUIET.items():
         os.environ.setdefault(variable, value)

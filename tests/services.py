@@ -115,14 +115,16 @@ def s3(_bucket):
 
 @pytest.fixture(scope="session")
 def prefect_api():
-    """A Prefect server with its UI. Flows in all processes then use it."""
+    """The server that LEAFFLOW_TEST_PREFECT names, or else a new one. Flows in all processes then use it."""
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    port = free_port()
-    command = [str(BIN / "prefect"), "server", "start", "--host", "127.0.0.1", "--port", str(port)]
-    url = f"http://127.0.0.1:{port}/api"
-    with serving("Prefect", command, {"PREFECT_UI_API_URL": "/api"}) as server:
-        server.wait_until(lambda: is_listening(port))
+    with ExitStack() as stack:
+        if not (url := os.environ.get("LEAFFLOW_TEST_PREFECT")):
+            port = free_port()
+            command = [str(BIN / "prefect"), "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+            server = stack.enter_context(serving("Prefect", command, {"PREFECT_UI_API_URL": "/api"}))
+            server.wait_until(lambda: is_listening(port))
+            url = f"http://127.0.0.1:{port}/api"
         os.environ["PREFECT_API_URL"] = url
         with temporary_settings({PREFECT_API_URL: url}):
             yield url
