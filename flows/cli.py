@@ -15,6 +15,7 @@ _EXIT_CODES: dict[type[BaseException], int] = {
     errors.ServiceError: 5,
     errors.TooManyFailures: 6,
     errors.LeafflowError: 2,
+    typer.TyperException: 2,
     FileNotFoundError: 2,
     OSError: 5,
 }
@@ -42,19 +43,22 @@ app.command()(upkeep.serve)
 
 def main() -> None:
     try:
-        app(prog_name="leafflow")
-    except (errors.LeafflowError, OSError) as error:
+        sys.exit(app(prog_name="leafflow", standalone_mode=False) or 0)
+    except (errors.LeafflowError, OSError, typer.TyperException) as error:
+        if type(error).__name__ == "NoArgsIsHelpError":
+            app([*sys.argv[1:], "--help"], prog_name="leafflow")
         message = " ".join(_explained(error).split())
         print(f"error: {message}", file=sys.stderr)
         if "--json" in sys.argv:
             result = getattr(error, "result", None) or {}
-            print(
-                json.dumps(result if isinstance(result, list) else {**result, "error": message}, default=str)
-            )
+            value = result if isinstance(result, list) else {**result, "error": message}
+            print(json.dumps(value, default=str))
         sys.exit(next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)))
 
 
 def _explained(error: Exception) -> str:
+    if isinstance(error, typer.TyperException):
+        return f"{error.format_message()} Add --help to see the usage."
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     full = error.errno in (errno.ENOSPC, errno.EDQUOT)

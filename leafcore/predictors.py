@@ -127,7 +127,8 @@ class KernelMachine:
 def _log_votes(voted: Array, weights: Array, classes: int) -> Array:
     cells = (voted + np.arange(len(voted))[:, None] * classes).ravel()
     votes = np.bincount(cells, np.broadcast_to(weights, voted.shape).ravel(), len(voted) * classes)
-    return np.log(votes.reshape(-1, classes) / weights.sum() + 0.01).astype(np.float32)
+    shares: Array = votes.reshape(-1, classes) / weights.sum()
+    return np.log(shares + 0.01, dtype=np.float32)
 
 
 @dataclass(eq=False)
@@ -209,7 +210,8 @@ class Novelty:
             squared_distances(self.whiten(self.standardise.apply(features[rows])), self.means).min(axis=1)
             for rows in chunks(len(features), features.shape[1])
         ]
-        return np.log1p(np.concatenate(nearest))
+        novelty: Array = np.log1p(np.concatenate(nearest))
+        return novelty
 
 
 @dataclass(eq=False)

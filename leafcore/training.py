@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from leafcore.arrays import Array
-from leafcore.classifiers.learner import Candidate
+from leafcore.classifiers.choice import Verdict
 from leafcore.classifiers.trials import Rows, fit_final
 from leafcore.model import Gallery, Weights
 from leafcore.recipes import Training
@@ -17,20 +17,14 @@ _IMPORTANCE_ROWS = 5_000
 
 
 def fit_weights(
-    features: Array,
-    rows: Rows,
-    sources: Sequence[str],
-    training: Training,
-    winner: Candidate,
-    temperature: float,
-    held_out_novelty: Array,
+    features: Array, rows: Rows, sources: Sequence[str], training: Training, verdict: Verdict
 ) -> Weights:
     """Refit the winner on every row."""
-    fitted = fit_final(features, rows, training, winner, temperature)
+    fitted = fit_final(features, rows, training, verdict.winner, verdict.temperature)
     shown = stratified_sample(rows.labels, _GALLERY_ROWS, rows.seed)
     names = np.frombuffer("\0".join(sources[row] for row in shown).encode(), np.uint8)
     gallery = Gallery(fitted.likeness, fitted.likeness.apply(features[shown]), rows.labels[shown], names)
-    levels = np.quantile(held_out_novelty, np.linspace(0, 1, min(len(held_out_novelty), _NOVELTY_LEVELS)))
+    levels = np.quantile(verdict.novelty, np.linspace(0, 1, min(len(verdict.novelty), _NOVELTY_LEVELS)))
     return Weights(fitted.pipeline, fitted.novelty, levels, gallery)
 
 

@@ -32,8 +32,11 @@ def write_weights(weights: Weights) -> bytes:
 
 
 def read_weights(content: bytes) -> Weights:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        weights = _build(json.loads(archive.read("schema.json")), archive)
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            weights = _build(json.loads(archive.read("schema.json")), archive)
+    except (zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"pipeline.skops is damaged ({error}); restore it or train again") from error
     if not isinstance(weights, Weights):
         raise ModelError("its skops file holds no leafflow weights")
     return weights

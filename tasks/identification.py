@@ -51,8 +51,10 @@ def answers_for(images: pa.Table, keyed: pa.Table) -> pa.Table:
 def awaiting_answer(current: Snapshot, store: FeatureStore, collection: str, version: Version) -> pa.Table:
     """Catalogue rows that have no certain species, and no answer from this version yet."""
     return current.query(
-        """SELECT * FROM images ANTI JOIN (FROM answered WHERE model = $model AND version = $version) USING (source, sha256)
-           WHERE collection = $collection AND reason IS NULL AND (species IS NULL OR NOT certain) ORDER BY path""",
+        """SELECT * FROM images
+           ANTI JOIN (FROM answered WHERE model = $model AND version = $version) USING (source, sha256)
+           WHERE collection = $collection AND reason IS NULL AND (species IS NULL OR NOT certain)
+           ORDER BY path""",
         answered=identifications_table(store.workspace).dataset(),
         model=version.name,
         version=version.number,

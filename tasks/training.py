@@ -75,12 +75,9 @@ def refit(
 def _fit(
     features: Array, rows: Rows, sources: list[str], species: list[str], recipe: Recipe, verdict: Verdict
 ) -> tuple[dict[str, bytes], dict[str, float]]:
-    weights = fit_weights(
-        features, rows, sources, recipe.training, verdict.winner, verdict.temperature, verdict.novelty
-    )
-    return model_files(Model(recipe, species, weights, {})), descriptor_shares(
-        weights, features, rows, recipe.spans
-    )
+    weights = fit_weights(features, rows, sources, recipe.training, verdict)
+    shares = descriptor_shares(weights, features, rows, recipe.spans)
+    return model_files(Model(recipe, species, weights, {})), shares
 
 
 def _manifest(data: TrainingSet, verdict: Verdict) -> pa.Table:

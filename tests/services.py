@@ -24,10 +24,13 @@ class Outcome:
     out: str
     err: str
 
+    def succeeded(self):
+        assert self.code == 0, self.err
+        return self
+
     @property
     def json(self):
-        assert self.code == 0, self.err
-        return json.loads(self.out)
+        return json.loads(self.succeeded().out)
 
     def refused(self, code, *phrases):
         """The command ended with this exit code and one line that holds the phrases."""
@@ -67,7 +70,9 @@ def run_here(*words):
 def dask_scheduler():
     port = free_port()
     command = [str(BIN / "dask"), "scheduler", "--host", "127.0.0.1", "--port", str(port)]
-    with serving("scheduler", [*command, "--dashboard-address", "127.0.0.1:0", "--no-dashboard"], {}) as server:
+    with serving(
+        "scheduler", [*command, "--dashboard-address", "127.0.0.1:0", "--no-dashboard"], {}
+    ) as server:
         server.wait_until(lambda: is_listening(port))
         yield f"tcp://127.0.0.1:{port}"
 
@@ -77,11 +82,23 @@ def dask_worker(scheduler, name, env=None):
     """One worker under a nanny. The block starts once it has joined."""
     from distributed import Client
 
-    command = [str(BIN / "dask"), "worker", scheduler, "--host", "127.0.0.1", "--name", name, "--nthreads", "1"]
+    command = [
+        str(BIN / "dask"),
+        "worker",
+        scheduler,
+        "--host",
+        "127.0.0.1",
+        "--name",
+        name,
+        "--nthreads",
+        "1",
+    ]
     command += ["--dashboard-address", "127.0.0.1:0", "--no-dashboard", "--memory-limit", "0"]
     with serving(name, command, env or {}) as server:
         with Client(scheduler, set_as_default=False) as client:
-            server.wait_until(lambda: name in [w["name"] for w in client.scheduler_info(-1)["workers"].values()])
+            server.wait_until(
+                lambda: name in [w["name"] for w in client.scheduler_info(-1)["workers"].values()]
+            )
         yield server
 
 

@@ -10,7 +10,7 @@ from flows.commands.summaries import ingest_summary, model_summary
 from flows.launch import run_flow
 
 if TYPE_CHECKING:
-    from flows.settings import Intake
+    from flows.settings import Intake, Settings
 
 Source = Annotated[str, Argument(metavar="SOURCE", help="A folder or s3:// prefix of images.")]
 Collection = Annotated[
@@ -91,7 +91,7 @@ def run(
         synonyms=synonyms,
         hold_out=hold_out,
     )
-    _check_classifiers(classifier)
+    _check_names(settings, classifier)
     intake = _intake(source=source, collection=collection, labels=labels, pattern=pattern, masks=masks)
     result = run_flow("flows.run:run", intake=intake, classifiers=classifier, settings=settings)
     say(result, as_json, _run_summary(result))
@@ -113,6 +113,7 @@ def ingest(
 ) -> None:
     """Describe the new and changed images of SOURCE, and update their labels."""
     settings = settings_from(workspace=workspace, scheduler=scheduler, recipe=recipe)
+    _check_names(settings)
     intake = _intake(source=source, collection=collection, labels=labels, pattern=pattern, masks=masks)
     result = run_flow("flows.ingest:ingest", intake=intake, retry_failed=retry_failed, settings=settings)
     say(result, as_json, ingest_summary(result))
@@ -141,7 +142,7 @@ def train(
         synonyms=synonyms,
         hold_out=hold_out,
     )
-    _check_classifiers(classifier)
+    _check_names(settings, classifier)
     common.open_workspace(settings.workspace)
     result = run_flow(
         "flows.train:train", classifiers=classifier, collections=collection, name=name, settings=settings
@@ -159,11 +160,16 @@ def _intake(**options: Any) -> "Intake":
     return intake
 
 
-def _check_classifiers(names: list[str] | None) -> None:
+def _check_names(settings: "Settings", classifiers: list[str] | None = None) -> None:
     from leafcore.classifiers import CLASSIFIERS
     from leafcore.errors import InputError, suggest
+    from tasks.collections import all_collections, find_recipe
+    from tasks.storage import locate
+    from tasks.workspace import Workspace
 
-    for name in names or ():
+    if settings.recipe:
+        find_recipe(settings.recipe, all_collections(Workspace(locate(settings.workspace))))
+    for name in classifiers or ():
         if name not in CLASSIFIERS:
             raise InputError(f"there is no classifier {name!r}; {suggest(name, CLASSIFIERS)}")
 

@@ -13,13 +13,14 @@ def ingest_summary(result: dict[str, Any]) -> Iterator[str]:
     yield f"Collection {result['collection']}: {result['found']:,} images found, {parts}."
     yield from first_few([f"{row['source']}: {row['reason']}" for row in result["failed"]])
     if result["still_failed"]:
-        yield f"{result['still_failed']:,} unchanged images failed earlier; `leafflow export catalogue FILE` says why."
+        yield f"{result['still_failed']:,} images failed earlier; `leafflow export catalogue FILE` says why."
     if result["conflicts"]:
         yield "Identical images under different species, which training leaves out:"
         yield from first_few([" = ".join(conflict["sources"][:4]) for conflict in result["conflicts"]])
     labels = result["labels"]
     if labels["report"]:
-        unmatched = f"{labels['images_without_row']:,} images have no row, {labels['rows_without_image']:,} rows no image"
+        unmatched = f"{labels['images_without_row']:,} images have no row, "
+        unmatched += f"{labels['rows_without_image']:,} rows no image"
         yield f"Labels: {labels['changed']:,} changed; {unmatched}. Details: {labels['report']}"
         yield from first_few(labels["problems"])
     if labels["missing_images"]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
+from warnings import catch_warnings, simplefilter
 
 import numpy as np
 from pydantic import Field
 from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from leafcore.arrays import Array
@@ -47,9 +49,8 @@ class Perceptron(Learner):
 
     def fit(self, examples: Examples) -> Network:
         held = self.held_out(examples)
-        return self.stop_early(
-            self.train(examples, ~held), examples.points.values[held], examples.labels[held]
-        )
+        networks = self.train(examples, ~held, watched=bool(held.any()))
+        return self.stop_early(networks, examples.points.values[held], examples.labels[held])
 
     def stop_early(self, networks: Iterator[Network], points: Array, labels: Array) -> Network:
         """The best of successive `networks` on the validation rows; the last if there are none."""
@@ -70,24 +71,30 @@ class Perceptron(Learner):
         chosen: Array = held & np.isin(examples.labels, examples.labels[~held])
         return chosen
 
-    def train(self, examples: Examples, rows: Array) -> Iterator[Network]:
-        """The network after each epoch on `rows`."""
+    def train(self, examples: Examples, rows: Array, watched: bool = True) -> Iterator[Network]:
+        """The network after each epoch on `rows`, or only after the last if they are not `watched`."""
         points, labels = examples.points.values[rows], examples.labels[rows]
         # Centred inputs of moderate size train far faster. Both steps fold into the first layer.
         centre, scale = points.mean(axis=0), np.float32(1 / (np.sqrt(points.var(axis=0).mean()) or 1))
         points = (points - centre) * scale
+        epochs = self._epochs(len(labels))
         perceptron = MLPClassifier(
             (self.units,) * self.layers,
             activation=self.activation,
             alpha=self.penalty,
             learning_rate_init=self.learning_rate,
             batch_size=min(self.batch, len(labels)),
+            max_iter=epochs,
             # A generator, since a number would give every epoch the same order.
             random_state=np.random.RandomState(examples.seed),
         )
-        for _ in range(self._epochs(len(labels))):
-            with config_context(assume_finite=True, skip_parameter_validation=True):
-                perceptron.partial_fit(points, labels, classes=np.arange(examples.classes))
+        for _ in range(epochs if watched else 1):
+            with config_context(assume_finite=True, skip_parameter_validation=True), catch_warnings():
+                simplefilter("ignore", ConvergenceWarning)
+                if watched:
+                    perceptron.partial_fit(points, labels, classes=np.arange(examples.classes))
+                else:
+                    perceptron.fit(points, labels)
             weights = [layer.copy() for layer in perceptron.coefs_]
             biases = [layer.copy() for layer in perceptron.intercepts_]
             weights[0] *= scale

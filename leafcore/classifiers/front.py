@@ -15,7 +15,7 @@ from leafcore.selection import SELECTORS
 
 
 def view_key(learner: Learner, training: Training) -> float | None:
-    """Learners with the same key see the same points: the projection's shrinkage, or None for no projection."""
+    """Learners with one key see the same points. It is the projection's shrinkage, if there is one."""
     return learner.shrinkage if training.projection == "lda" or learner.always_projected else None
 
 

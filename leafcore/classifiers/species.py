@@ -28,7 +28,7 @@ class SpeciesClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows with the same value in `groups`, such as leaves of one plant, never fall in different folds."""
+        """Rows with the same value in `groups`, such as leaves of one plant, stay in one fold."""
         X, y = validate_data(self, X, y, dtype=np.float32, order="C")
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)

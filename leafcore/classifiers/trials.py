@@ -38,7 +38,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Fold:
-    """A split after its front. `classes` are those it can predict; `labels` are the scored rows' true ones."""
+    """A split after its front. `classes` are those it can predict; `labels` are the scored rows'."""
 
     views: dict[float | None, tuple[Examples, Points]]
     classes: Array
@@ -49,7 +49,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Predictions:
-    """Per row: the (n, RANKED) likeliest classes, their probabilities, and the probability of the true class."""
+    """Per row: the (n, RANKED) likeliest classes, their probabilities, and that of the true class."""
 
     ranked: Array
     probabilities: Array
@@ -58,7 +58,7 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Trial:
-    """`tallies` by candidate and outer fold informed; `predictions` for the candidates given a temperature."""
+    """`tallies` by candidate and outer fold informed; `predictions` for those given a temperature."""
 
     tallies: dict[tuple[Candidate, int], Tally]
     predictions: dict[Candidate, Predictions]

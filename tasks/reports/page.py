@@ -20,11 +20,12 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
+    filters: dict[str, Any] = {
         "percent": lambda share, digits=1: f"{share:.{digits}%}",
         "number": lambda count: f"{count:,}",
         "file_name": lambda source: source.rpartition("/")[2],
     }
+    environment.filters.update(filters)
     return environment
 
 

@@ -1,0 +1,43 @@
+"""A model trained in this process on drawn leaves."""
+
+from functools import cache
+
+import numpy as np
+
+import leafcore
+from leafcore.classifiers.choice import InProcess, cross_validate
+from leafcore.classifiers.learner import candidates
+from leafcore.model import Model
+from leafcore.model_files import CARD, CHECKSUMS, card_file, checksums_file, model_files
+from leafcore.recipes import load_recipe
+from leafcore.training import fit_weights
+from tests.leafcore.blobs import rows_of
+from tests.leaves import A, B, C, leaf
+
+KNOWN, EACH = sorted([A, B, C]), 20
+
+
+@cache
+def _features():
+    return leafcore.LeafFeatures().transform([leaf(name, seed) for name in KNOWN for seed in range(EACH)])
+
+
+@cache
+def trained(classifier="lda"):
+    recipe, rows = load_recipe("leaf"), rows_of(np.repeat(np.arange(3), EACH))
+    field = candidates(recipe.training, [classifier])
+    verdict = cross_validate(_features(), rows, recipe.training, field[:1], InProcess())
+    sources = [f"{name}/{seed}.jpg" for name in KNOWN for seed in range(EACH)]
+    weights = fit_weights(_features(), rows, sources, recipe.training, verdict)
+    card = {"recipe": recipe.document, "fingerprint": recipe.fingerprint, "species": KNOWN}
+    return Model(recipe, KNOWN, weights, card)
+
+
+def files_of(model):
+    return {**model_files(model), CARD: card_file(model.card)}
+
+
+def save(files, folder):
+    for name, content in {**files, CHECKSUMS: checksums_file(files)}.items():
+        (folder / name).write_bytes(content)
+    return folder
