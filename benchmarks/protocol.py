@@ -1,7 +1,7 @@
 """How accuracy is measured on the research collections."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,8 @@ from sklearn.model_selection import StratifiedKFold
 
 from leafcore.arrays import Array
 from leafcore.images import SUFFIXES
+from leafcore.recipes import load_recipe
+from leafcore.transformer import LeafFeatures
 
 LEAF_SETS = ("swedish", "flavia-grey", "uci", "silhouettes")
 
@@ -33,3 +35,19 @@ def splits(name: str, labels: Array) -> Iterator[tuple[Array, Array]]:
     for _ in range(10):
         train = np.sort(np.concatenate([random.choice(rows, 25, replace=False) for rows in members]))
         yield train, np.setdiff1d(np.arange(len(labels)), train)
+
+
+def cached_features(
+    cache: Path | None, name: str, compute: Callable[[list[Path]], Array], paths: list[Path]
+) -> Array:
+    if cache is None:
+        return compute(paths)
+    if not (file := cache / f"{name}.npy").exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        np.save(file, compute(paths))
+    return np.load(file)
+
+
+def recipe_features(cache: Path | None, recipe: str, name: str, paths: list[Path]) -> Array:
+    fingerprint = load_recipe(recipe).fingerprint
+    return cached_features(cache, f"{fingerprint}-{name}", LeafFeatures(recipe).transform, paths)

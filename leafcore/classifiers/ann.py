@@ -44,7 +44,7 @@ class Perceptron(Learner):
     patience: int = Field(10, ge=1)
 
     def economy(self, rows: int, classes: int) -> str | None:
-        epochs = self._epochs(rows)
+        epochs = self.epochs_on(rows)
         return f"trains for at most {epochs} epochs" if epochs < self.epochs else None
 
     def fit(self, examples: Examples) -> Network:
@@ -77,7 +77,7 @@ class Perceptron(Learner):
         # Centred inputs of moderate size train far faster. Both steps fold into the first layer.
         centre, scale = points.mean(axis=0), np.float32(1 / (np.sqrt(points.var(axis=0).mean()) or 1))
         points = (points - centre) * scale
-        epochs = self._epochs(len(labels))
+        epochs = self.epochs_on(len(labels))
         perceptron = MLPClassifier(
             (self.units,) * self.layers,
             activation=self.activation,
@@ -101,6 +101,6 @@ class Perceptron(Learner):
             biases[0] -= centre @ weights[0]
             yield Network(weights, biases, self.activation)
 
-    def _epochs(self, rows: int) -> int:
+    def epochs_on(self, rows: int) -> int:
         enough = min(100, _MIN_STEPS // -(-rows // self.batch))
         return max(1, min(max(self.epochs, enough), _MAX_ROWS_SEEN // rows))

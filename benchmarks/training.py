@@ -1,0 +1,152 @@
+"""The cost of training: beside plain scikit-learn, and through `leafflow train` on a large synthetic store.
+
+python -m benchmarks.training --rows 20000 200000 --species 1000
+"""
+
+import argparse
+import hashlib
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from warnings import catch_warnings, simplefilter
+
+import numpy as np
+import psutil
+import pyarrow as pa
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import leafcore
+from leafcore.arrays import Array
+from leafcore.classifiers.choice import FOLDS
+from leafcore.classifiers.learner import Candidate, candidates
+from leafcore.classifiers.pnn import PNNClassifier
+from leafcore.duplicates import SIGNATURE_BYTES
+from leafcore.extraction import Extraction
+from leafcore.quality import Quality
+from leafcore.recipes import load_recipe
+from leafcore.sampling import assign_folds
+from tasks.catalogue import CATALOGUE, LABELS, catalogue_table, completed, labels_table
+from tasks.collections import Collection
+from tasks.features import FeatureStore
+from tasks.workspace import Workspace
+
+_FILE_ROWS = 4000
+_HIDDEN_AXES = 48
+
+
+def compare_with_grid_search(features: Array, labels: Array) -> tuple[float, float]:
+    """CPU seconds to tune, choose and refit: ours, then GridSearchCV's on the same grids and folds."""
+    started = time.process_time()
+    leafcore.make_classifier().fit(features, labels)
+    ours = time.process_time() - started
+    codes = np.unique(labels, return_inverse=True)[1]
+    folds = PredefinedSplit(assign_folds(codes, np.arange(len(codes)), FOLDS))
+    grid = [_grid_point(entrant, len(codes)) for entrant in candidates(load_recipe("leaf").training)]
+    steps = [("scale", StandardScaler()), ("project", LinearDiscriminantAnalysis(solver="eigen"))]
+    with tempfile.TemporaryDirectory() as memory, catch_warnings():
+        simplefilter("ignore")
+        # `memory` lets candidates share a fold's scaling and projection, which is scikit-learn at its best.
+        pipeline = Pipeline([*steps, ("classify", NearestCentroid())], memory=memory)
+        started = time.process_time()
+        GridSearchCV(pipeline, grid, cv=folds, error_score="raise").fit(features, codes)
+        return ours, time.process_time() - started
+
+
+def _grid_point(entrant: Candidate, rows: int) -> dict[str, list[object]]:
+    it = entrant.learner
+    peers = {
+        "lda": NearestCentroid,
+        "svm": lambda: SVC(C=it.C),
+        "ann": lambda: MLPClassifier(
+            it.units,
+            alpha=it.penalty,
+            learning_rate_init=it.learning_rate,
+            batch_size=it.batch,
+            max_iter=it.epochs_on(rows * (FOLDS - 1) // FOLDS),
+        ),
+        "knn": lambda: KNeighborsClassifier(it.k),
+        "rf": lambda: RandomForestClassifier(it.trees, max_features=it.columns),
+        "pnn": lambda: PNNClassifier(it.sigma),
+    }
+    return {"project__shrinkage": [it.shrinkage], "classify": [peers[entrant.name]()]}
+
+
+def fill_workspace(root: Path, rows: int, species: int) -> None:
+    """Overlapping classes as wide as `leaf`, stored as an ingest would store them."""
+    workspace, recipe, random = Workspace.create(str(root)), load_recipe("leaf"), np.random.default_rng(0)
+    store, width = FeatureStore(workspace, recipe), len(recipe.columns)
+    mixing = random.standard_normal((_HIDDEN_AXES, width), np.float32)
+    means = random.standard_normal((species, _HIDDEN_AXES), np.float32) * 0.8
+    keys = [hashlib.sha256(b"%d" % row).hexdigest() for row in range(rows)]
+    files = []
+    for start in range(0, rows, _FILE_ROWS):
+        part = np.arange(start, min(rows, start + _FILE_ROWS))
+        hidden = means[part % species] + random.standard_normal((len(part), _HIDDEN_AXES), np.float32)
+        features = hidden @ mixing + random.standard_normal((len(part), width), np.float32)
+        results = [Extraction(values, Quality((), 1), random.bytes(SIGNATURE_BYTES)) for values in features]
+        files.append(
+            store.write_file({(keys[row], keys[row]): it for row, it in zip(part, results, strict=True)})
+        )
+    store.table.commit(files)
+    names = [f"S{row % species:04}" for row in range(rows)]
+    paths = [f"{name}/{row}.jpg" for row, name in enumerate(names)]
+    listed = pa.table({"path": paths, "source": [f"{root}/absent/{path}" for path in paths], "sha256": keys})
+    listed = listed.append_column("key", listed["sha256"])
+    common = {"collection": "synthetic", "sequence": 1}
+    catalogue_table(workspace).append(
+        completed(listed, CATALOGUE, fingerprint=recipe.fingerprint, removed=False, **common)
+    )
+    named = pa.table({"path": paths, "verbatim": names, "name": names, "species": names})
+    labels_table(workspace).append(completed(named, LABELS, origin="folder", certain=True, **common))
+    Collection("synthetic", f"{root}/absent", recipe.document, fingerprints=[recipe.fingerprint]).save(
+        workspace
+    )
+
+
+def time_train(root: Path) -> str:
+    command = [Path(sys.executable).with_name("leafflow"), "train", "--workspace", root, "--json"]
+    started, before, peak = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN), 0
+    with (root / "result.json").open("w+") as output:
+        process = psutil.Popen(command, stdout=output)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(it.memory_info().rss for it in [process, *process.children(True)]))
+            time.sleep(0.5)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        result = json.load(output)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return (
+        f"{time.monotonic() - started:.0f} s, {cpu:.0f} CPU s, {peak / 1e9:.1f} GB in all processes; "
+        f"{result['classifier']} {result['accuracy']:.1%}; "
+        f"model card {Path(result['report']).stat().st_size / 1e6:.1f} MB"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, nargs="+", default=[20_000, 200_000])
+    parser.add_argument("--species", type=int, default=1000)
+    options = parser.parse_args()
+    for rows in options.rows:
+        with tempfile.TemporaryDirectory() as root:
+            fill_workspace(Path(root), rows, options.species)
+            print(f"{rows:,} rows, {options.species:,} species: {time_train(Path(root))}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
