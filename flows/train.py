@@ -1,6 +1,7 @@
 """The train flow: select, cross-validate, refit, gate, publish."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,7 @@ from tasks.publishing import finish_promotion, publish
 from tasks.registry import Registry, Version
 from tasks.reports.model import confusion_matrix, model_page
 from tasks.reports.page import data_uri
-from tasks.storage import locate
+from tasks.storage import Location, locate
 from tasks.training import load_features, refit
 from tasks.training_set import Selection, TrainingSet, assemble, labelled_images
 from tasks.workspace import Workspace
@@ -61,20 +62,18 @@ def train_stages(
 ) -> dict[str, Any]:
     """With `only_if_changed`, the latest version stands if it was trained on the same images and labels."""
     settings, workspace, cluster = context.settings, context.workspace, context.cluster
-    name, field = (
-        name or (DEMO if collections == [DEMO] else model_name(recipe, settings)),
-        candidates(recipe.training, classifiers),
-    )
+    name = name or (DEMO if collections == [DEMO] else model_name(recipe, settings))
     check_name(name, "model")
-    store, registry, selection = (
-        FeatureStore(workspace, recipe),
-        Registry(workspace),
-        _selection(settings, collections),
-    )
+    field, selection = candidates(recipe.training, classifiers), _selection(settings, collections)
+    store, registry = FeatureStore(workspace, recipe), Registry(workspace)
     data = stage("Select training images", _select, context, store, selection)
     if only_if_changed and (latest := registry.latest(name)) and _same_data(latest, data, recipe):
         finish_promotion(registry, latest)
         get_run_logger().info("The labelled images have not changed since %s.", latest)
+        if not workspace.model_report(name, latest.number).exists():
+            # Its run died after publishing, so nobody has been told of it.
+            gate = {key: value for key, value in latest.card()["gate"].items() if key != "moves"}
+            stage("Write the model card", _report, workspace, latest, latest.manifest(), Decision(**gate))
         return registry.describe(latest) | {"trained": False}
 
     features = load_features(cluster, store, data.images)
@@ -83,8 +82,10 @@ def train_stages(
     )
     trained = stage("Fit the winner", refit, cluster, features, data, recipe, selection, verdict)
     del features
-    gate = partial(judge, workspace, cluster, trained, tolerance=settings.tolerance)
-    version, decision = stage("Gate and publish", publish, registry, name, trained, gate)
+    judging = partial(
+        judge, workspace, cluster, trained, tolerance=settings.tolerance, image_timeout=settings.image_timeout
+    )
+    version, decision = stage("Gate and publish", publish, registry, name, trained, judging)
     stage("Write the model card", _report, workspace, version, trained.manifest, decision)
     return registry.describe(version) | {
         "promoted": decision.promote,
@@ -121,33 +122,34 @@ def _same_data(version: Version, data: TrainingSet, recipe: Recipe) -> bool:
 
 def _report(workspace: Workspace, version: Version, manifest: pa.Table, decision: Decision) -> None:
     card, report = version.card(), workspace.model_report(version.name, version.number)
-    accuracy = card["metrics"]["accuracy"]
     outcome = "promoted" if decision.promote else "held"
-    announce(
-        f"model.{outcome}",
-        "model",
-        version.name,
-        version=version.number,
-        accuracy=accuracy,
-        reason=decision.reason,
-    )
-    get_run_logger().info("%s is %s: %s.", version, outcome, decision.reason)
+    facts = {"version": version.number, "accuracy": card["metrics"]["accuracy"], "reason": decision.reason}
+    announce(f"model.{outcome}", "model", version.name, **facts)
+    level = logging.INFO if decision.promote else logging.WARNING
+    get_run_logger().log(level, "%s is %s: %s.", version, outcome, decision.reason)
+    _show_classifiers(version, card, report)
+    matrix = f"![Confusion matrix]({data_uri(confusion_matrix(card, manifest).encode(), 'image/svg+xml')})"
+    show("confusion", version.name, "Confusion matrix", "Rows are labels and columns are answers.", matrix)
+    show("gate", version.name, f"Gate: {text(version)} is {outcome}", *_explained(version, decision))
     report.write(model_page(card, manifest, decision))
+
+
+def _show_classifiers(version: Version, card: dict[str, Any], report: Location) -> None:
     rows = [(row["classifier"], f"{row['accuracy']:.2%}", f"{row['loss']:.4f}") for row in card["candidates"]]
-    chosen = f"{card['classifier']} was chosen. Nested accuracy: {accuracy:.2%}. Model card: {text(report)}"
-    matrix = data_uri(confusion_matrix(card, manifest).encode(), "image/svg+xml")
     show(
         "classifiers",
         version.name,
         "Classifiers compared",
         table(["Classifier", "Accuracy", "Brier score"], rows),
-        chosen,
+        f"{card['classifier']} was chosen. Nested accuracy: {card['metrics']['accuracy']:.2%}.",
+        f"Model card: {text(report)}",
     )
-    show(
-        "confusion",
-        version.name,
-        "Confusion matrix",
-        "Rows are labels and columns are answers.",
-        f"![Confusion matrix]({matrix})",
-    )
-    show("gate", version.name, f"Gate: {text(version)} is {outcome}", f"Because {text(decision.reason)}.")
+
+
+def _explained(version: Version, decision: Decision) -> Iterator[str]:
+    yield f"Because {text(decision.reason)}."
+    if not decision.promote:
+        yield f"Put that right, or accept the model with `leafflow models promote {version}`."
+    if decision.disputed:
+        rows = ((row["source"], row["label"], row["suggested"]) for row in decision.disputed)
+        yield table(["File", "Label", "Production says"], rows)

@@ -1,71 +1,231 @@
-"""Whether a new model may replace the one in production."""
+"""Whether a new model may replace the one in production. docs/operations.md gives the rules and their rates."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import stats
 
-from leafcore.arrays import Array
+from leafcore.arrays import Array, Mask
+from leafcore.model import KEEP_KNOWN
 
-CONFIDENT = 0.8
-_SIGNIFICANCE = 0.05
-_USUAL_DISPUTES = 0.05
-_ABSORBED = 0.25
+_CONFIDENT = 0.8
+_WORSE_LEVEL = 0.025
+_DISPUTE_LEVEL = 0.01
+# Honest batches differ from each other, so the past counts as this many labels however many there were.
+_PAST_LABELS = 100
+_EXTRA_DISPUTES = 0.02
+_SWALLOWED = 0.25
+_LISTED = 200
 
 
 @dataclass(frozen=True)
 class Decision:
+    """`disputed` lists the `source`, `label` and `suggested` species of labels that hold a model back."""
+
     promote: bool
     reason: str
+    disputed: list[dict[str, str]] = field(default_factory=list)
 
 
-def compare(labels: Array, present: Array, ranked: Array, known: Array, tolerance: float) -> Decision:
-    """Compare out-of-fold predictions, paired, on the specimens and labels of the present model.
+@dataclass(frozen=True)
+class Opinions:
+    """A model's answers for images that it was not fitted on. `ranked` is (n, 3) classes, or -1 for none."""
 
-    `present` is its prediction per specimen and `ranked` the new model's (n, 3) ranking. `known` holds the
-    present model's species. The new one is judged by its first choice among them, so that it pays nothing for
-    knowing more, unless a new species swallows a good part of an old one.
+    ranked: Array
+    confidence: Array
+    familiarity: Array
+
+    def __getitem__(self, rows: Array) -> "Opinions":
+        return Opinions(self.ranked[rows], self.confidence[rows], self.familiarity[rows])
+
+    def against(self, labels: Array) -> Mask:
+        """Where it is confident of another class, or the label is not even among its first three."""
+        sure_of_another = (self.ranked[:, 0] != labels) & (self.confidence >= _CONFIDENT)
+        unranked = (self.ranked != labels[:, None]).all(axis=1)
+        against: Mask = (sure_of_another | unranked) & (self.ranked[:, 0] >= 0)
+        return against
+
+
+@dataclass(frozen=True)
+class Record:
+    """A model's training images: `labels` index `species`, and `opinions` are out of fold."""
+
+    species: list[str]
+    labels: Array
+    groups: Array
+    opinions: Opinions
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """For each image of the new model: its `source`, its row in the present one or -1, and its `batch`.
+
+    Labels that arrived together share a batch. `added` is the present model's opinion of the rows with -1.
     """
-    if not len(labels):
+
+    sources: Array
+    earlier: Array
+    batches: Array
+    added: Opinions
+
+
+def decide(
+    present: Record, new: Record, lineage: Lineage, synonyms: Mapping[str, str], tolerance: float
+) -> Decision:
+    """Hold the new model if it is worse on the present one's specimens, or learnt from labels that look wrong."""
+    shared = np.flatnonzero(lineage.earlier >= 0)
+    if not len(shared):
         return Decision(False, "it shares no specimen with the production model, so they cannot be compared")
-    first_known = ranked[np.arange(len(ranked)), np.isin(ranked, known).argmax(axis=1)]
-    was_right, is_right = present == labels, first_known == labels
-    lost, gained = int((was_right & ~is_right).sum()), int((is_right & ~was_right).sum())
-    scores = f"{is_right.mean():.1%} against {was_right.mean():.1%} on {len(labels):,} shared specimens"
-    # McNemar's exact test: a few specimens change sides whenever the folds do.
+    names, classes = _common_classes(present, new, lineage.earlier, synonyms)
+    present = Record(names, classes[present.labels], present.groups, _renamed(present.opinions, classes))
+    new, lineage = replace(new, species=names), replace(lineage, added=_renamed(lineage.added, classes))
+    findings = [
+        _compare(present, new, lineage.earlier[shared], shared, tolerance),
+        _check_species(present, new, lineage.earlier[shared], shared, tolerance),
+        _check_labels(present, new, lineage),
+    ]
+    promote = all(finding.promote for finding in findings if finding)
+    deciding = [finding for finding in findings if finding and finding.promote == promote]
+    return Decision(promote, "; ".join(finding.reason for finding in deciding), deciding[-1].disputed)
+
+
+def _common_classes(
+    present: Record, new: Record, earlier: Array, synonyms: Mapping[str, str]
+) -> tuple[list[str], Array]:
+    """The species of both models, the new one's first, and the index there of each of the present one's.
+
+    A species has only changed its name if the synonyms say so, or if all of it went to one name that is new.
+    The indices end with -1, so that -1 stays -1.
+    """
+    names, classes = {name: index for index, name in enumerate(new.species)}, []
+    moves = np.unique(np.column_stack([present.labels[earlier], new.labels])[earlier >= 0], axis=0)
+    for index, name in enumerate(present.species):
+        targets = [new.species[target] for target in moves[moves[:, 0] == index, 1]]
+        if name not in new.species and len(targets) == 1 and targets[0] not in present.species:
+            name = targets[0]
+        classes.append(names.setdefault(name if name in names else synonyms.get(name, name), len(names)))
+    return list(names), np.array([*classes, -1])
+
+
+def _renamed(opinions: Opinions, classes: Array) -> Opinions:
+    return replace(opinions, ranked=classes[opinions.ranked])
+
+
+def _compare(present: Record, new: Record, old_rows: Array, new_rows: Array, tolerance: float) -> Decision:
+    """Paired, on the present model's labels. The new one's answer is its first among the species of both."""
+    labels, ranked = present.labels[old_rows], new.opinions.ranked[new_rows]
+    answers = ranked[np.arange(len(ranked)), np.isin(ranked, present.labels).argmax(axis=1)]
+    was_right, is_right = present.opinions.ranked[old_rows, 0] == labels, answers == labels
+    scores = f"{is_right.mean():.1%} against {was_right.mean():.1%} on {len(labels):,} shared images"
+    # A sign test over specimens, since a few change sides whenever the folds do.
+    change = np.bincount(present.groups[old_rows], is_right.astype(int) - was_right)
+    lost, gained = int((change < 0).sum()), int((change > 0).sum())
     if (
-        lost - gained > tolerance * len(labels)
-        and stats.binom.sf(lost - 1, lost + gained, 0.5) < _SIGNIFICANCE
+        -change.sum() > tolerance * len(labels)
+        and stats.binom.sf(lost - 1, lost + gained, 0.5) < _WORSE_LEVEL
     ):
         return Decision(False, f"it is worse than the production model: {scores}")
-    swallowed = was_right & ~np.isin(ranked[:, 0], known)
-    for species, count in zip(*np.unique(labels[swallowed], return_counts=True), strict=True):
-        if count >= max(3, _ABSORBED * (labels == species).sum()):
-            takers, takings = np.unique(ranked[swallowed & (labels == species), 0], return_counts=True)
-            return Decision(
-                False,
-                f"the new species {takers[takings.argmax()]} takes {count} specimens of {species}; "
-                "it may be the same plant under another name",
-            )
     return Decision(True, f"it is no worse than the production model: {scores}")
 
 
-def check_labels(offered: Array, disputed: Array, usual: float) -> Decision:
-    """Judge the new or changed labels `offered`; `disputed` marks those that the present model is sure are wrong.
+def _check_species(
+    present: Record, new: Record, old_rows: Array, new_rows: Array, tolerance: float
+) -> Decision | None:
+    """What `_compare` cannot see: species that have vanished, or that a new name has swallowed."""
+    labels, first = present.labels[old_rows], new.opinions.ranked[new_rows, 0]
+    forgotten = present.labels[~np.isin(present.labels, np.union1d(labels, new.labels))]
+    if len(forgotten) > tolerance * len(present.labels):
+        return Decision(
+            False,
+            f"it has lost {len(np.unique(forgotten)):,} of the production model's species, "
+            f"such as {new.species[np.bincount(forgotten).argmax()]}",
+        )
+    kept = new.labels[new_rows] == labels
+    taken = kept & (present.opinions.ranked[old_rows, 0] == labels) & ~np.isin(first, present.labels)
+    pairs, counts = np.unique(np.column_stack([labels, first])[taken], axis=0, return_counts=True)
+    for (species, taker), count in zip(pairs, counts, strict=True):
+        if count >= max(5, _SWALLOWED * (labels[kept] == species).sum()):
+            return Decision(
+                False,
+                f"the new species {new.species[taker]} takes {count:,} images of {new.species[species]}, "
+                "so it may be the same plant under another name",
+            )
+    return None
 
-    `usual` is the share of its own labels that it disputed out of fold. Each species is also judged alone, so
-    that one bad batch cannot hide among many good ones.
-    """
-    species, members = np.unique(offered, return_inverse=True)
-    counts = np.append(len(offered), np.bincount(members))
-    disputes = np.append(disputed.sum(), np.bincount(members, disputed)).astype(int)
-    chances = stats.binom.sf(disputes - 1, counts, usual + _USUAL_DISPUTES)
-    chances[1:] *= 10 * len(species)
-    worst = int(chances.argmin()) if chances.min() < _SIGNIFICANCE / 5 else 0
-    finding = (
-        f"the production model confidently disputes {disputes[worst]:,} of {counts[worst]:,} "
-        f"new or changed labels{f' of {species[worst - 1]}' if worst else ''}"
+
+def _check_labels(present: Record, new: Record, lineage: Lineage) -> Decision | None:
+    """Test the new and changed labels together, by batch and by species, so that none can hide among others."""
+    added = lineage.earlier < 0
+    # The present model was fitted on the relabelled images, so only its out-of-fold opinion of them counts.
+    opinions = present.opinions[lineage.earlier]
+    for name, values in vars(lineage.added).items():
+        getattr(opinions, name)[added] = values
+    known = np.isin(new.labels, present.labels)
+    offered = np.where(added, known, present.labels[lineage.earlier] != new.labels)
+    if not offered.any():
+        return None
+    # On an image or a name that is strange to the present model, the new one has to object as well.
+    competent = known & (opinions.familiarity >= 1 - KEEP_KNOWN)
+    disputed = offered & opinions.against(new.labels) & (competent | new.opinions.against(new.labels))
+
+    usual = _usual_disputes(present)[new.labels]
+    ways = (
+        np.zeros_like(new.labels),
+        lineage.batches,
+        new.labels,
+        lineage.batches * len(new.species) + new.labels,
     )
-    if chances[worst] < _SIGNIFICANCE / 5:
-        return Decision(False, f"{finding}; check them with `leafflow review`")
-    return Decision(True, finding)
+    chance, rows = min(
+        (_oddest(parts, np.flatnonzero(offered), disputed, usual) for parts in ways),
+        key=lambda found: found[0],
+    )
+    if chance >= _DISPUTE_LEVEL:
+        return Decision(True, f"production disputes {_share(disputed[offered])}")
+    alone = len(rows) < offered.sum() and len(np.unique(new.labels[rows])) == 1
+    where = (
+        f" of {new.species[new.labels[rows[0]]]}"
+        if alone
+        else " that came together" * bool(len(rows) < offered.sum())
+    )
+    listed = np.flatnonzero(disputed)
+    listed = listed[np.lexsort((-opinions.confidence[listed], ~np.isin(listed, rows)))][:_LISTED]
+    return Decision(
+        False,
+        f"the production model confidently disputes {_share(disputed[rows])}{where}",
+        [
+            {
+                "source": str(lineage.sources[row]),
+                "label": new.species[new.labels[row]],
+                "suggested": new.species[opinions.ranked[row, 0]],
+            }
+            for row in listed
+        ],
+    )
+
+
+def _usual_disputes(present: Record) -> Array:
+    """Per species, the share of honest labels that it may dispute: what it did out of fold, and a little more."""
+    own, size = present.opinions.against(present.labels), len(present.species)
+    overall = (own.sum() + 0.5) / (len(own) + 1)
+    disputes, counts = np.bincount(present.labels, own, size), np.bincount(present.labels, minlength=size)
+    usual: Array = np.maximum(overall, (disputes + 5 * overall) / (counts + 5)) + _EXTRA_DISPUTES
+    return usual.clip(max=0.99)
+
+
+def _oddest(parts: Array, rows: Array, disputed: Mask, usual: Array) -> tuple[float, Array]:
+    """Of `rows` divided by `parts`, the part whose disputes are least likely, and the chance of one so odd."""
+    _, members, counts = np.unique(parts[rows], return_inverse=True, return_counts=True)
+    disputes, rates = np.bincount(members, disputed[rows]), np.bincount(members, usual[rows]) / counts
+    chances, suspects = np.ones(len(counts)), disputes > rates * counts
+    chances[suspects] = stats.betabinom.sf(
+        disputes[suspects] - 1,
+        counts[suspects],
+        _PAST_LABELS * rates[suspects],
+        _PAST_LABELS * (1 - rates[suspects]),
+    )
+    return float(chances.min() * len(counts)), rows[members == chances.argmin()]
+
+
+def _share(disputed: Mask) -> str:
+    return f"{disputed.sum():,} of {len(disputed):,} new or changed labels"
