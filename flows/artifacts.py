@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from html import unescape
 from typing import Any
 
 import httpx
@@ -37,7 +38,10 @@ def show(kind: str, subject: str, title: str, *paragraphs: str) -> None:
     """The key holds `subject`, so that the UI keeps a history for each collection and model."""
     key = re.sub(r"[^a-z0-9]+", "-", f"{kind}-{subject}".lower()).strip("-")
     best_effort(
-        create_markdown_artifact, "\n\n".join([f"## {title}", *paragraphs]), key=key, description=title
+        create_markdown_artifact,
+        "\n\n".join([f"## {title}", *paragraphs]),
+        key=key,
+        description=unescape(title),
     )
 
 

@@ -1,30 +1,43 @@
 """Runs a flow from the command line, on the user's Prefect server or else on the embedded one."""
 
 import os
+import secrets
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pkgutil import resolve_name
 from typing import Any
+from urllib.parse import unquote
 
 from flows.processes import free_port, is_listening, serving
 from leafcore.errors import InputError, ServiceError
 
 # The command prints its own summary. Logs still reach the Prefect UI.
 _QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL"}
-# What Prefect sets for its own temporary server.
-_EMBEDDED = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFECT__SERVER_FINAL": "1"}
 
 
 def run_flow(name: str, /, **parameters: Any) -> Any:
     """Call the flow `module:function`. It is imported while the embedded server starts."""
+    from flows.settings import refuse_credentials
+    from flows.terminal import waiting
+
+    refuse_credentials(parameters)
     for variable, value in _QUIET.items():
         os.environ.setdefault(variable, value)
     port = free_port()
-    command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "error", "--lifespan", "on"]
-    with prefect_server(command, "127.0.0.1", port, _EMBEDDED, meanwhile=lambda: resolve_name(name)):
-        return resolve_name(name)(**parameters)
+    command = [sys.executable, "-P", "-m", "flows.embedded", str(port)]
+    # Nobody else has business with this server, and other users of the machine can reach its port.
+    environment = {
+        "PREFECT_SERVER_API_AUTH_STRING": f"leafflow:{secrets.token_hex()}",
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    }
+    with ExitStack() as stack:
+        with waiting("Starting"):
+            stack.enter_context(
+                prefect_server(command, "127.0.0.1", port, environment, lambda: resolve_name(name))
+            )
+            flow = resolve_name(name)
+        return flow(**parameters)
 
 
 @contextmanager
@@ -32,12 +45,15 @@ def prefect_server(
     command: list[str], host: str, port: int, environment: dict[str, str], meanwhile: Callable[[], object]
 ) -> Iterator[str]:
     """The API address of the configured server. If there is none, `command` provides one during the block."""
+    import httpx
     from filelock import FileLock
-    from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+    from prefect.settings import get_current_settings
 
     settings = get_current_settings()
     with ExitStack() as stack:
-        if url := settings.api.url:
+        if settings.api.url:
+            url, login = _without_login(settings.api.url)
+            stack.enter_context(_using(url, login))
             _check_server(url)
         else:
             settings.home.mkdir(parents=True, exist_ok=True)
@@ -47,9 +63,34 @@ def prefect_server(
                 meanwhile()
                 server.wait_until(lambda: is_listening(port, host))
             url = f"http://{host}:{port}/api"
-            stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+            stack.enter_context(_using(url, environment.get("PREFECT_SERVER_API_AUTH_STRING")))
+            # An institution's proxy cannot reach this machine's own ports.
+            unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
+            os.environ["no_proxy"] = f"{unproxied},{host}" if unproxied else host  # noqa: SIM112
         stack.callback(_flush)
-        yield url
+        try:
+            yield url
+        except httpx.TransportError as error:
+            raise server_gone(url) from error
+
+
+def server_gone(url: str) -> ServiceError:
+    return ServiceError(f"the Prefect server at {url} stopped answering; start it, then run again to resume")
+
+
+def _without_login(url: str) -> tuple[str, str | None]:
+    """Prefect quotes its URL in logs and errors, so a password must travel apart from it."""
+    scheme, separator, rest = url.rpartition("://")
+    login, _, address = rest.rpartition("@")
+    return scheme + separator + address, unquote(login) or None
+
+
+@contextmanager
+def _using(url: str, login: str | None) -> Iterator[None]:
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+
+    with temporary_settings({PREFECT_API_URL: url} | ({PREFECT_API_AUTH_STRING: login} if login else {})):
+        yield
 
 
 def _flush() -> None:
@@ -66,15 +107,17 @@ def _check_server(url: str) -> None:
     from prefect.client.orchestration import get_client
     from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-    shown = httpx.URL(url).copy_with(userinfo=b"")
     try:
         with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}), get_client(sync_client=True) as client:
             client.read_flow_runs(limit=1)
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
             raise InputError(
-                f"the Prefect server at {shown} refused the login; set PREFECT_API_AUTH_STRING or PREFECT_API_KEY"
+                f"the Prefect server at {url} refused the login; "
+                "set PREFECT_API_AUTH_STRING or PREFECT_API_KEY"
             ) from None
+        well_formed = url.startswith(("http://", "https://")) and "/api" in url
+        advice = "start it" if well_formed else "write it as http://HOST:PORT/api"
         raise ServiceError(
-            f"no Prefect server answers at {shown}; start it, or unset PREFECT_API_URL to use the embedded one"
+            f"no Prefect server answers at {url}; {advice}, or unset PREFECT_API_URL to use the embedded one"
         ) from None

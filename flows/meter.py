@@ -1,14 +1,13 @@
 """Progress, with its rate and the time left, on the terminal and in the Prefect UI."""
 
+import sys
 import time
 from datetime import timedelta
-from typing import Any
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
 
 from flows.artifacts import best_effort
+from flows.terminal import bar
 
 _UI_SECONDS = 2
 _LOG_SECONDS = 60
@@ -18,41 +17,48 @@ class Meter:
     """A `tasks.progress.Progress`. A terminal gets a bar; a log gets a line a minute."""
 
     def __init__(self) -> None:
-        self._console = Console(stderr=True)
-        self._bar: Progress | None = None
-        self._step: str | None = None
-        self._artifact: Any = None
-        self._started = self._shown = self._logged = 0.0
+        self._step: _Step | None = None
 
     def __call__(self, step: str, done: int, total: int) -> None:
-        now = time.monotonic()
-        if step != self._step:
+        if self._step and self._step.name != step:
             self.close()
-            self._step, self._started, self._shown, self._logged = step, now, 0.0, now
-            self._artifact = best_effort(create_progress_artifact, 0.0, description=step)
-            columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[detail]}")
-            self._bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
-            self._bar.add_task(step, total=total, detail="")
-            if self._console.is_terminal:
-                self._bar.start()
-        detail = f"{done:,} of {total:,}"
-        if done and now > self._started:
-            rate = done / (now - self._started)
-            detail += f", {rate:,.1f} a second, {timedelta(seconds=round((total - done) / rate))} left"
-        if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=done, detail=detail)
-        if self._artifact and (done == total or now - self._shown > _UI_SECONDS):
-            best_effort(
-                update_progress_artifact, self._artifact, 100 * done / total, description=f"{step}: {detail}"
-            )
-            self._shown = now
-        if not self._console.is_terminal and now - self._logged > _LOG_SECONDS:
-            self._console.print(f"{step}: {detail}", highlight=False)
-            self._logged = now
-        if done == total:
+        if self._step is None and done < total:
+            self._step = _Step(step)
+        if self._step:
+            self._step.update(done, total)
+        if done >= total:
             self.close()
 
     def close(self) -> None:
-        if self._bar and self._console.is_terminal:
-            self._bar.stop()
-        self._bar = self._step = None
+        if self._step and not self._step.bar.disable:
+            self._step.bar.stop()
+        self._step = None
+
+
+class _Step:
+    def __init__(self, name: str) -> None:
+        self.name, self.bar = name, bar(name)
+        self._started = self._shown = self._logged = time.monotonic()
+        self._artifact = best_effort(create_progress_artifact, 0.0, description=name)
+        self.bar.start()
+
+    def update(self, done: int, total: int) -> None:
+        now, share = time.monotonic(), min(done / max(total, 1), 1)
+        detail = _detail(done, total, now - self._started)
+        self.bar.update(self.bar.task_ids[0], completed=share, detail=detail)
+        if self._artifact and (done >= total or now - self._shown > _UI_SECONDS):
+            description = f"{self.name}: {detail}"
+            best_effort(update_progress_artifact, self._artifact, 100 * share, description=description)
+            self._shown = time.monotonic()
+        if self.bar.disable and now - self._logged > _LOG_SECONDS:
+            print(f"{self.name}: {detail}", file=sys.stderr, flush=True)
+            self._logged = now
+
+
+def _detail(done: int, total: int, seconds: float) -> str:
+    if not done or not seconds:
+        return f"{done:,} of {total:,}"
+    rate = done / seconds
+    pace = f"{rate:,.1f} a second" if rate >= 1 else f"{60 * rate:.1f} a minute"
+    left = f"{timedelta(seconds=round((total - done) / rate))} left"
+    return f"{done:,} of {total:,}, {pace}, {left if done < total else f'took {timedelta(seconds=round(seconds))}'}"

@@ -3,30 +3,39 @@
 import asyncio
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from ipaddress import ip_address
 from typing import Any
+from uuid import UUID
 
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
+from prefect.utilities.services import ServiceErrorThresholdExceeded
 from pydantic import ValidationError
 
+from flows.dead_runs import keep_clearing
 from flows.identify import identify
 from flows.ingest import ingest
-from flows.launch import prefect_server
+from flows.launch import prefect_server, server_gone
 from flows.nightly import nightly
 from flows.processes import is_listening
 from flows.run import run
 from flows.settings import FILE, Intake, Scheduled, Settings
 from flows.train import train
 from leafcore.errors import InputError
-from tasks.collections import check_name
+from tasks.collections import all_collections, check_name, find_recipe
 from tasks.storage import check_readable, locate
+from tasks.workspace import Workspace
 
 _ON_DEMAND = "on-demand"
+_ALONE = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
 def serve_collections(
@@ -34,58 +43,117 @@ def serve_collections(
 ) -> None:
     """Block until stopped. `ready` gets the UI's address and each deployment's schedule."""
     scheduled = settings.collections
-    if not scheduled:
-        raise InputError(
-            f"there is nothing to serve; add a [collections.NAME] table with source and cron to {FILE}"
-        )
+    _check(settings)
     settings = settings.model_copy(update={"workspace": locate(settings.workspace).uri, "collections": {}})
-    deployments = {name: _deployment(name, entry, settings) for name, entry in scheduled.items()}
+    nights = [_nightly(name, entry, settings) for name, entry in scheduled.items()]
     on_demand = [_deploy(flow, _ON_DEMAND, {"settings": settings}) for flow in (ingest, train, run, identify)]
-    if not get_current_settings().api.url and is_listening(port):
-        raise InputError(
-            f"port {port} is taken; give another --port, or set PREFECT_API_URL to the server there"
-        )
+    crons = {night.full_name: entry.cron for night, entry in zip(nights, scheduled.values(), strict=True)}
 
     # Runs are new processes, and must not take a `tasks.py` in this folder for ours.
     os.environ["PYTHONSAFEPATH"] = "1"
-    command = [sys.executable, "-m", "prefect", "server", "start", "--host", host, "--port", str(port)]
-    reached_at = "127.0.0.1" if host == "0.0.0.0" else host
-    with prefect_server(
-        command, reached_at, port, {"PREFECT_UI_API_URL": "/api", "PREFECT_CLI_PROMPT": "false"}, lambda: None
-    ) as url:
+    with _server(host, port) as url:
         # Schedules stay on, so that a night that was missed is made up when this starts again.
         runner = Runner(name="leafflow", pause_on_shutdown=False)
-        for deployment in (*deployments.values(), *on_demand):
-            runner.add_deployment(deployment)
-        listed = {deployments[name].full_name: entry.cron for name, entry in scheduled.items()}
+        served: list[Any] = [runner.add_deployment(deployment) for deployment in (*nights, *on_demand)]
+        _stop_other_schedules(settings.workspace, served)
         ready(
             get_current_settings().ui_url or url.removesuffix("/api"),
-            listed | {d.full_name: None for d in on_demand},
+            crons | {deployment.full_name: None for deployment in on_demand},
         )
         sys.stdout.flush()
-        asyncio.run(runner.start())
+        with keep_clearing(served), suppress(KeyboardInterrupt):
+            try:
+                asyncio.run(runner.start())
+            except* ServiceErrorThresholdExceeded as error:
+                raise server_gone(url) from error
 
 
-def _deployment(name: str, entry: Scheduled, settings: Settings) -> RunnerDeployment:
-    check_name(name, "collection")
-    check_readable(*filter(None, (entry.source, entry.labels, entry.masks)))
+def _check(settings: Settings) -> None:
+    """Find mistakes now, and not in the night."""
+    if not settings.collections:
+        raise InputError(
+            f"there is nothing to serve; add a [collections.NAME] table with source and cron to {FILE}"
+        )
+    names: dict[str, str] = {}
+    for name, entry in settings.collections.items():
+        check_name(name, "collection")
+        if (other := names.setdefault(name.lower(), name)) != name or entry.collection not in (None, name):
+            raise InputError(f"collections.{name} in {FILE}: give each one name of its own, not also {other}")
+        check_readable(entry.source, *filter(None, (entry.labels, entry.masks, settings.synonyms)))
+        _schedules(name, entry)
+    known = all_collections(Workspace.create(settings.workspace))
+    for recipe in {settings.recipe, *(entry.recipe for entry in settings.collections.values())}:
+        if recipe:
+            find_recipe(recipe, known)
+
+
+def _schedules(name: str, entry: Scheduled) -> list[CronSchedule]:
     try:
-        schedules = [CronSchedule(cron=entry.cron, timezone=entry.timezone)] if entry.cron else []
+        return [CronSchedule(cron=entry.cron, timezone=entry.timezone)] if entry.cron else []
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"collections.{name}.{problem['loc'][0]} in {FILE}: {problem['msg']}") from None
+        key = str(error.errors()[0]["loc"][0])
+        example = 'five fields, such as "0 2 * * *"' if key == "cron" else 'a name such as "Europe/Stockholm"'
+        raise InputError(
+            f"collections.{name}.{key} in {FILE}: {getattr(entry, key)!r} is not valid; give {example}"
+        ) from None
+
+
+def _nightly(name: str, entry: Scheduled, settings: Settings) -> RunnerDeployment:
     intake = Intake(**entry.model_dump(include=set(Intake.model_fields)) | {"collection": name})
-    alone = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
-    return _deploy(
-        nightly, name, {"intake": intake, "settings": settings}, schedules=schedules, concurrency_limit=alone
-    )
+    parameters: dict[str, Intake | Settings] = {"intake": intake, "settings": settings}
+    return _deploy(nightly, name, parameters, schedules=_schedules(name, entry), concurrency_limit=_ALONE)
 
 
 def _deploy(
     flow: Any, name: str, parameters: dict[str, Intake | Settings], **options: Any
 ) -> RunnerDeployment:
-    plain = {key: value.model_dump(mode="json") for key, value in parameters.items()}
+    plain = {key: value.model_dump(mode="json", exclude_defaults=True) for key, value in parameters.items()}
     deployment: RunnerDeployment = flow.to_deployment(
         name, parameters=plain, entrypoint_type=EntrypointType.MODULE_PATH, **options
     )
     return deployment
+
+
+def _stop_other_schedules(workspace: str, served: list[UUID]) -> None:
+    """A collection that has left the file would otherwise gather late runs that nobody starts."""
+    with get_client(sync_client=True) as client:
+        for old in client.read_deployments(flow_filter=FlowFilter(name={"any_": [nightly.name]})):
+            ours = (old.parameters.get("settings") or {}).get("workspace") == workspace
+            if ours and old.id not in served and not old.work_pool_name:
+                client.pause_deployment(old.id)
+
+
+@contextmanager
+def _server(host: str, port: int) -> Iterator[str]:
+    settings = get_current_settings()
+    login = settings.server.api.auth_string or settings.api.auth_string
+    reached_at = "127.0.0.1" if host == "0.0.0.0" else host
+    if not settings.api.url and not login and not _is_loopback(host):
+        raise InputError(
+            f"whoever reaches {host} could run programs as you; set PREFECT_SERVER_API_AUTH_STRING=NAME:PASSWORD"
+        )
+    if not settings.api.url and is_listening(port, reached_at):
+        raise InputError(
+            f"port {port} is taken; give another --port, or set PREFECT_API_URL to the server there"
+        )
+    defaults = {
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        # Prefect would copy its pages into site-packages, which may be read-only.
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(settings.home / "ui"),
+        # Prefect would let any web page in the user's browser read the API.
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{reached_at}:{port}",
+        # A lease that is held in memory dies with the server, and its slot is then never freed.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+    }
+    environment = {name: os.environ.get(name, value) for name, value in defaults.items()}
+    if login:
+        environment["PREFECT_SERVER_API_AUTH_STRING"] = login.get_secret_value()
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", host, "--port", str(port)]
+    with prefect_server(command, reached_at, port, environment, lambda: None) as url:
+        yield url
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"

@@ -1,6 +1,7 @@
 """Settings: flags, then LEAFFLOW_* variables, then leafflow.toml in the current folder."""
 
 import os
+import re
 import sys
 import tomllib
 from difflib import get_close_matches
@@ -13,6 +14,8 @@ from leafcore.errors import InputError, suggest
 
 FILE = "leafflow.toml"
 _PREFIX = "LEAFFLOW_"
+# A login before the host, or the query of a signed URL.
+_CREDENTIAL = re.compile(r"://([^/]*|[^/]*:.*)@|://.*[?&][\w-]*(signature|credential|token|key)\w*=", re.I)
 
 
 class _Table(BaseModel):
@@ -65,6 +68,8 @@ def load_settings(**flags: Any) -> Settings:
         "the LEAFFLOW_ variables": _from_environment(),
         FILE: _from_file(),
     }
+    for origin, layer in layers.items():
+        refuse_credentials(layer, f" in {origin}")
     try:
         return Settings.model_validate(
             {key: value for layer in reversed(layers.values()) for key, value in layer.items()}
@@ -76,6 +81,21 @@ def load_settings(**flags: Any) -> Settings:
             cause = f"unknown setting; {suggest(str(place[-1]), (Scheduled if place[1:] else Settings).model_fields)}"
         origin = next(name for name, layer in layers.items() if place[0] in layer)
         raise InputError(f"{'.'.join(map(str, place))} in {origin}: {cause}") from None
+
+
+def refuse_credentials(value: object, origin: str = "", name: str = "") -> None:
+    """Prefect stores a flow's parameters and shows them, so none may be a URL that holds a secret."""
+    if isinstance(value, str) and _CREDENTIAL.search(value):
+        raise InputError(
+            f"{name}{origin}: a URL must not hold a password or key; "
+            "S3 keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )
+    if isinstance(value, list):
+        for item in value:
+            refuse_credentials(item, origin, name)
+    if isinstance(value, dict | BaseModel):
+        for key, item in dict(value).items():
+            refuse_credentials(item, origin, key)
 
 
 def _from_environment() -> dict[str, str]:
