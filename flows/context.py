@@ -13,6 +13,7 @@ from flows.artifacts import show, text
 from flows.meter import Meter
 from flows.settings import Settings
 from tasks.cluster import Cluster
+from tasks.retries import patience
 from tasks.workspace import Workspace
 
 _Arguments = ParamSpec("_Arguments")
@@ -28,7 +29,7 @@ class Context:
 
 @contextmanager
 def open_context(settings: Settings, workspace: Workspace) -> Iterator[Context]:
-    with closing(Meter()) as meter:
+    with closing(Meter()) as meter, patience(settings.patience):
         cluster = Cluster(
             workspace, settings.scheduler, settings.workers, settings.patience, meter, _show_cluster
         )
@@ -42,7 +43,7 @@ def stage(
     *arguments: _Arguments.args,
     **options: _Arguments.kwargs,
 ) -> _Result:
-    """Call `function` as a Prefect task. Prefect is not shown the arguments or result, which it would search."""
+    """Call `function` as a Prefect task. Its arguments and result are hidden: Prefect would search them."""
     results: list[_Result] = []
 
     @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)

@@ -11,7 +11,7 @@ from flows.artifacts import announce, show, table, text
 from flows.context import Context, open_context, stage
 from flows.settings import Intake, Settings, load_settings
 from leafcore.errors import TooManyFailures
-from tasks.catalogue import catalogue_table, labels_table, snapshot
+from tasks.catalogue import Snapshot, catalogue_table, labels_table, snapshot
 from tasks.collections import Collection, settle_collection
 from tasks.features import FeatureStore
 from tasks.ingestion import Changes, apply_changes, check_same_images, count, find_changes
@@ -54,10 +54,8 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
         intake.pattern,
         intake.masks,
     )
-    listing = stage("List images", _list, collection)
-    changes = stage("Find what is new", _plan, context, collection, listing, retry_failed)
-    collection, labels = stage("Update labels", _label, workspace, collection, listing)
-    outcomes = stage(
+    collection, changes, labels = _plan(context, collection, retry_failed)
+    applied = stage(
         "Describe images",
         apply_changes,
         workspace,
@@ -66,44 +64,55 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
         changes,
         settings.image_timeout,
     )
-    counts = stage("Count", count, workspace, collection, listing, changes, outcomes)
+    counts = stage("Count", count, workspace, collection, changes, applied)
     result = {"collection": collection.name, **asdict(counts), "labels": asdict(labels), "report": None}
-    if len(outcomes) or counts.removed or labels.changed:
-        stage("Write the report", _report, workspace, collection, result, outcomes)
-        stage("Merge small files", _tidy, workspace, collection)
+    if len(changes.fresh) or counts.removed or labels.changed:
+        stage("Write the report", _report, workspace, collection, result, applied.worst)
+        stage("Merge small files", _tidy, context, collection, applied.processed > 0)
     _tell(result)
-    judged = max(len(outcomes), min(counts.found, _FEWEST_JUDGED))
+    judged = max(len(changes.fresh), min(counts.found, _FEWEST_JUDGED))
     if len(counts.failed) > settings.max_failed_share * judged:
         first = counts.failed[0]
         raise TooManyFailures(
-            f"{len(counts.failed):,} images failed, which is over max_failed_share ({settings.max_failed_share:.0%}); "
-            f"the rest are stored. The first is {first['source']}: {first['reason']}",
+            f"{len(counts.failed):,} images failed, which is over max_failed_share "
+            f"({settings.max_failed_share:.0%}); the rest are stored. "
+            f"The first is {first['source']}: {first['reason']}",
             result,
         )
     return result
 
 
-def _list(collection: Collection) -> Listing:
-    return list_images(stored(collection.source), stored(collection.masks) if collection.masks else None)
-
-
-def _plan(context: Context, collection: Collection, listing: Listing, retry_failed: bool) -> Changes:
+def _plan(
+    context: Context, collection: Collection, retry_failed: bool
+) -> tuple[Collection, Changes, LabelSummary]:
     with snapshot(context.workspace) as current:
-        changes = find_changes(current, collection, listing.images, retry_failed)
-        check_same_images(current, collection, changes)
-    refuse_sheets(collection, changes, len(listing.images), context.settings.image_timeout)
+        masks = stored(collection.masks) if collection.masks else None
+        listing = stage("List images", list_images, stored(collection.source), masks)
+        changes = stage("Find what is new", _changes, context, current, collection, listing, retry_failed)
+        collection, labels = stage("Update labels", _label, context.workspace, current, collection, listing)
+    return collection, changes, labels
+
+
+def _changes(
+    context: Context, current: Snapshot, collection: Collection, listing: Listing, retry_failed: bool
+) -> Changes:
+    changes = find_changes(current, collection, listing, retry_failed)
+    check_same_images(current, collection, changes)
+    if len(changes.fresh):
+        context.cluster.start()
+    refuse_sheets(collection, changes, changes.listed, context.settings.image_timeout)
     return changes
 
 
-def _label(workspace: Workspace, collection: Collection, listing: Listing) -> tuple[Collection, LabelSummary]:
+def _label(
+    workspace: Workspace, current: Snapshot, collection: Collection, listing: Listing
+) -> tuple[Collection, LabelSummary]:
     paths = listing.images["path"].to_pylist()
     match = read_labels(collection.labels, paths, collection.pattern) if collection.labels else None
     collection = replace(collection, folder_labels=uses_folders(collection, paths, match))
-    with snapshot(workspace) as current:
-        summary = update_labels(workspace, current, collection, paths, match)
     # Only now, so that a mistyped option is not remembered.
     collection.save(workspace)
-    return collection, summary
+    return collection, update_labels(workspace, current, collection, paths, match)
 
 
 def _report(workspace: Workspace, collection: Collection, result: dict[str, Any], outcomes: pa.Table) -> None:
@@ -122,10 +131,15 @@ def _report(workspace: Workspace, collection: Collection, result: dict[str, Any]
         )
 
 
-def _tidy(workspace: Workspace, collection: Collection) -> None:
-    features = FeatureStore(workspace, collection.parsed_recipe).table
-    for stored_table in (catalogue_table(workspace), labels_table(workspace), features):
-        stored_table.merge_small_files()
+def _tidy(context: Context, collection: Collection, has_new_features: bool) -> None:
+    workspace, cluster = context.workspace, context.cluster
+    tables = [catalogue_table(workspace), labels_table(workspace)]
+    if has_new_features:
+        tables.append(FeatureStore(workspace, collection.parsed_recipe).table)
+        cluster.gather([cluster.submit(each.merge_small_files) for each in tables], "Merging small files")
+    else:
+        for each in tables:
+            each.merge_small_files()
 
 
 def _tell(result: dict[str, Any]) -> None:

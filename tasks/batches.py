@@ -1,17 +1,18 @@
 """One batch on a worker: read, hash, describe what is new, and write its features."""
 
-import io
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from leafcore.arrays import Array
-from leafcore.errors import ImageError, LeafflowError
+from leafcore.errors import ImageError, InputError, LeafflowError
 from leafcore.extraction import Extraction, extract, extract_pairs
 from leafcore.recipes import Recipe
 from tasks.delta import DataFile
@@ -20,18 +21,20 @@ from tasks.isolation import Sandbox, Watchdog
 from tasks.reading import Content, Unread, read_ahead
 from tasks.sources import LISTING
 from tasks.storage import Location
-from tasks.worker import use_one_thread
+from tasks.worker import CANNOT_SEE_WORKSPACE, this_worker, use_one_thread
 
-KNOWN_KEYS = "known.npy"
+KNOWN_KEYS = "known-keys"
 OUTCOME = pa.schema(
     [
         *LISTING,
         *((name, pa.string()) for name in ("sha256", "key", "reason")),
-        *((name, pa.bool_()) for name in ("missing", "computed")),
+        ("missing", pa.bool_()),
         ("quality", pa.float32()),
         ("flags", pa.list_(pa.string())),
     ]
 )
+# A batch is sized by the cost of earlier ones. If its own images cost far more, it hands the rest back.
+_LONGEST_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -45,25 +48,33 @@ class ExtractionJob:
 
 @dataclass(frozen=True)
 class BatchResult:
+    """`outcomes` are for the first rows of the batch. `written` has the keys in the file, if there is one."""
+
     outcomes: pa.Table
-    file: DataFile | None
+    written: dict[DataFile, Array]
+    worker: str
+
+
+_Describe: TypeAlias = Callable[[Iterator[Content], ExtractionJob], Iterator[Extraction | ImageError]]
 
 
 def extract_batch(job: ExtractionJob, number: int, batch: pa.Table) -> BatchResult:
-    rows = batch.to_pylist()
-    warm_up(job.store.recipe)
+    rows, known = batch.to_pylist(), _known_keys(job.scratch)
+    with _warming:
+        warm_up(job.store.recipe)
     # The mark outlives a worker that dies, and so tells the next attempt to be careful.
     if not (job.scratch / f"started-{number}").create(b""):
-        return _run(job, rows, careful=True)
+        return _run(job, rows, known, _carefully)
     try:
-        return _run(job, rows, careful=False)
+        return _run(job, rows, known, _quickly)
     except (LeafflowError, OSError):
         raise
     except Exception:
         # Some image broke a library in a way that nobody foresaw. The sandbox finds out which.
-        return _run(job, rows, careful=True)
+        return _run(job, rows, known, _carefully)
 
 
+_warming = threading.Lock()
 _warm: set[str] = set()
 
 
@@ -78,37 +89,43 @@ def warm_up(recipe: Recipe) -> None:
         _warm.add(recipe.fingerprint)
 
 
-def _run(job: ExtractionJob, rows: Sequence[Mapping[str, Any]], careful: bool) -> BatchResult:
-    known = _known_keys(job.scratch)
+def _run(
+    job: ExtractionJob, rows: Sequence[Mapping[str, Any]], known: Array, describe: _Describe
+) -> BatchResult:
+    deadline = time.monotonic() + _LONGEST_SECONDS
     outcomes: list[dict[str, Any]] = []
     wanted: dict[tuple[str, str], None] = {}
 
     def new_contents() -> Iterator[Content]:
-        for row, content in zip(rows, read_ahead(rows), strict=True):
+        for content in read_ahead(rows):
+            row = rows[len(outcomes)]
             if isinstance(content, Unread):
                 # With no stamp, the next ingest tries the file again.
                 stamp = row["stamp"] if content.lasting else None
                 outcomes.append({**row, "stamp": stamp, "reason": content.reason, "missing": content.missing})
                 continue
-            outcomes.append({**row, "sha256": content.sha256, "key": content.key})
-            if (content.sha256, content.key) not in wanted and positions(known, key_array([content.key]))[
-                0
-            ] < 0:
-                wanted[content.sha256, content.key] = None
+            read = {"size": len(content.image), "stamp": content.stamp}
+            outcomes.append({**row, **read, "sha256": content.sha256, "key": content.key})
+            hashes = content.sha256, content.key
+            if hashes not in wanted and positions(known, key_array([content.key]))[0] < 0:
+                wanted[hashes] = None
                 yield content
+            # Two very large files must not be in memory at once.
+            del content
+            if time.monotonic() > deadline:
+                return
 
-    described = list((_carefully if careful else _quickly)(new_contents(), job))
+    described = list(describe(new_contents(), job))
     results = dict(zip(wanted, described, strict=True))
     for outcome in outcomes:
         result = results.get((outcome.get("sha256", ""), outcome.get("key", "")))
         if isinstance(result, ImageError):
             outcome["reason"] = str(result)
         elif result is not None:
-            outcome |= {"computed": True, "quality": result.quality.score, "flags": result.quality.flags}
-    extracted = {key: result for key, result in results.items() if isinstance(result, Extraction)}
-    return BatchResult(
-        pa.Table.from_pylist(outcomes, OUTCOME), job.store.write_file(extracted) if extracted else None
-    )
+            outcome |= {"quality": result.quality.score, "flags": result.quality.flags}
+    extracted = {hashes: result for hashes, result in results.items() if isinstance(result, Extraction)}
+    written = {job.store.write_file(extracted): key_array([key for _, key in extracted])} if extracted else {}
+    return BatchResult(pa.Table.from_pylist(outcomes, OUTCOME), written, this_worker())
 
 
 def _quickly(contents: Iterator[Content], job: ExtractionJob) -> Iterator[Extraction | ImageError]:
@@ -119,6 +136,7 @@ def _quickly(contents: Iterator[Content], job: ExtractionJob) -> Iterator[Extrac
             for content in contents:
                 watchdog.start()
                 yield content.image, content.mask
+                del content
                 watchdog.stop()
             watchdog.start()
 
@@ -129,14 +147,17 @@ def _carefully(contents: Iterator[Content], job: ExtractionJob) -> Iterator[Extr
     recipe = job.store.recipe
     with closing(Sandbox(job.image_timeout, partial(warm_up, recipe))) as sandbox:
         for content in contents:
-            yield sandbox.run(partial(_extract_one, content, recipe))
+            yield sandbox.run(partial(_extract_one, content, job.store))
 
 
-def _extract_one(content: Content, recipe: Recipe) -> Extraction | ImageError:
-    return next(extract([content.image], recipe, [content.mask]))
+def _extract_one(content: Content, store: FeatureStore) -> Extraction | ImageError:
+    return next(extract([content.image], store.recipe, [content.mask]))
 
 
 @lru_cache(maxsize=2)
 def _known_keys(scratch: Location) -> Array:
-    keys: Array = np.load(io.BytesIO((scratch / KNOWN_KEYS).read()))
-    return keys
+    try:
+        return np.frombuffer((scratch / KNOWN_KEYS).read(), key_array([]).dtype)
+    except (OSError, InputError) as error:
+        # It joined after the flow's own check.
+        raise InputError(f"{this_worker()} {CANNOT_SEE_WORKSPACE} ({error})") from None

@@ -4,13 +4,16 @@ Both tables only grow. Of the rows for one image, the one with the highest `sequ
 row with no collection only remembers the hash of a file that was identified.
 """
 
+import glob
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from tasks.delta import Table
 from tasks.sources import LISTING
@@ -39,28 +42,33 @@ LABELS = pa.schema(
     ]
 )
 
+_BATCH_ROWS = 100_000
 _NAMED = ", ".join(
-    f"""CASE WHEN by_path.origin NOT NULL THEN by_path.{column} WHEN by_content.origin NOT NULL THEN by_content.{column}
-        WHEN record.verbatim NOT NULL THEN record.{column} WHEN folder.name NOT NULL THEN folder.{column} END AS {column}"""
+    f"""CASE WHEN by_path.origin NOT NULL THEN by_path.{column}
+             WHEN by_content.origin NOT NULL THEN by_content.{column}
+             WHEN record.verbatim NOT NULL THEN record.{column}
+             WHEN folder.name NOT NULL THEN folder.{column} END AS {column}"""
     for column in ("origin", "certain", *NAME_COLUMNS)
 )
 _RECORDED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in RECORD_COLUMNS)
 _VIEWS = f"""
 CREATE VIEW catalogue AS SELECT * FROM (
-    SELECT * FROM catalogue_rows QUALIFY row_number() OVER (PARTITION BY collection, path ORDER BY sequence DESC) = 1
+    FROM catalogue_rows QUALIFY row_number() OVER (PARTITION BY collection, path ORDER BY sequence DESC) = 1
 ) WHERE NOT removed AND collection NOT NULL;
 
 CREATE VIEW labels AS SELECT * FROM label_rows
 QUALIFY row_number() OVER (PARTITION BY collection, origin, path ORDER BY sequence DESC) = 1;
 
--- A correction outranks a table or archive, which outranks a folder. It follows its image through a rename.
+-- A correction outranks a table or archive, which outranks a folder. It follows its image through a rename,
+-- and one with no name withdraws those before it.
 CREATE VIEW images AS SELECT image.*, {_NAMED}, {_RECORDED}
 FROM catalogue image
 LEFT JOIN (FROM labels WHERE origin = 'folder') folder USING (collection, path)
 LEFT JOIN (FROM labels WHERE origin = 'table') record USING (collection, path)
-LEFT JOIN (FROM labels WHERE origin = 'correction') by_path USING (collection, path)
+LEFT JOIN (FROM labels WHERE origin = 'correction' AND verbatim NOT NULL) by_path USING (collection, path)
 LEFT JOIN (
-    FROM labels WHERE origin = 'correction' QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC) = 1
+    FROM labels WHERE origin = 'correction'
+    QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC) = 1 AND verbatim NOT NULL
 ) by_content ON by_content.sha256 = image.sha256;
 """
 
@@ -77,28 +85,31 @@ class Snapshot:
     """SQL over the views `catalogue`, `labels` and `images`, as they were when the snapshot was taken."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self._connection = connection
+        self._connection, self._taken = connection, time.time_ns() // 1000
 
     def query(self, sql: str, **inputs: object) -> pa.Table:
         """Arrow tables among `inputs` become tables of that name, and other values `$name` parameters."""
         tables = {name: value for name, value in inputs.items() if hasattr(value, "schema")}
+        parameters = {name: value for name, value in inputs.items() if name not in tables}
         for name, table in tables.items():
             self._connection.register(name, table)
-        parameters = {name: value for name, value in inputs.items() if name not in tables}
-        return self._connection.sql(sql, params=parameters).to_arrow_table()
+        rows = self._connection.sql(sql, params=parameters).to_arrow_table(_BATCH_ROWS)
+        for name in tables:
+            self._connection.unregister(name)
+        return rows
 
     def next_sequence(self) -> int:
-        """The time in microseconds, but later than every stored row even if a clock went back."""
+        """The snapshot's time in microseconds, but later than every stored row even if a clock went back."""
         rows = "SELECT sequence FROM catalogue_rows UNION ALL SELECT sequence FROM label_rows"
         last = self.query(f"SELECT coalesce(max(sequence), 0) FROM ({rows})")[0][0].as_py()
-        return max(time.time_ns() // 1000, int(last) + 1)
+        return max(self._taken, int(last) + 1)
 
 
 @contextmanager
 def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
-    with tempfile.TemporaryDirectory(prefix="leafflow-") as spill:
+    with tempfile.TemporaryDirectory(prefix="leafflow-") as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
-            "temp_directory": spill,
+            "temp_directory": f"{folder}/spill",
             "memory_limit": "400MB",
             "threads": 2,
             "autoinstall_known_extensions": False,
@@ -106,8 +117,14 @@ def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
         }
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false")
-            connection.register("catalogue_rows", catalogue_table(workspace).dataset())
-            connection.register("label_rows", labels_table(workspace).dataset())
+            tables = {"catalogue_rows": catalogue_table(workspace), "label_rows": labels_table(workspace)}
+            for view, table in tables.items():
+                if not (files := table.local_files(Path(folder, view))):
+                    pq.write_table(table.schema.empty_table(), empty := f"{folder}/{view}.parquet")
+                    files = [empty]
+                connection.read_parquet(list(map(glob.escape, files)), hive_partitioning=False).create_view(
+                    view
+                )
             connection.execute(_VIEWS)
             yield Snapshot(connection)
 

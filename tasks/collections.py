@@ -19,7 +19,7 @@ DEMO = "leafflow-demo"
 
 @dataclass(frozen=True)
 class Collection:
-    """`fingerprints` are those of every recipe that it was ingested with."""
+    """`fingerprints` are those of every recipe that it was ingested with. It `is_new` until it is saved."""
 
     name: str
     source: str
@@ -29,13 +29,23 @@ class Collection:
     masks: str | None = None
     folder_labels: bool = False
     fingerprints: list[str] = field(default_factory=list)
+    is_new: bool = False
 
     @cached_property
     def parsed_recipe(self) -> Recipe:
         return parse_recipe(self.recipe)
 
     def save(self, workspace: Workspace) -> None:
-        (_folder(workspace) / f"{self.name}.json").write(json.dumps(asdict(self), indent=1).encode())
+        file = _folder(workspace) / f"{self.name}.json"
+        content = json.dumps({k: v for k, v in asdict(self).items() if k != "is_new"}, indent=1).encode()
+        if not self.is_new:
+            file.write(content)
+        elif not file.create(content):
+            if (other := json.loads(file.read())["source"]) != self.source:
+                raise InputError(
+                    f"an ingest of {other} has just taken the name {self.name!r}; give another --collection"
+                )
+            replace(self, is_new=False).save(workspace)
 
 
 def all_collections(workspace: Workspace) -> list[Collection]:
@@ -74,7 +84,7 @@ def settle_collection(
     chosen = (
         find_recipe(recipe or DEFAULT_RECIPE, known) if recipe or not collection else collection.parsed_recipe
     )
-    collection = collection or Collection(name, source.uri, chosen.document)
+    collection = collection or Collection(name, source.uri, chosen.document, is_new=True)
     return replace(
         collection,
         source=source.uri,

@@ -1,33 +1,38 @@
 """An append-only table: Parquet files under a Delta Lake log."""
 
 import json
+import os
+import re
 import time
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import tenacity
-from deltalake import DeltaTable, Schema
-from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake import ColumnProperties, DeltaTable, Schema, WriterProperties
+from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, CommitProperties, create_table_with_add_actions
 
 from leafcore.errors import ServiceError
+from tasks.retries import patience, patient_threads, retried
 from tasks.storage import LocalPath, Location
-
-if TYPE_CHECKING:
-    import pyarrow.dataset
 
 _Result = TypeVar("_Result")
 _SMALL_BYTES = 16_000_000
 _MERGED_BYTES = 128_000_000
-_SMALL_FILES_TOLERATED = 40
+_SMALL_FILES_TOLERATED = 20
 _ROW_GROUP_BYTES = 32_000_000
+_FILE_ROWS = 100_000
+# Below this, one request for the whole file is quicker than several for its parts.
+_READ_WHOLE_BYTES = 1_000_000
+_READERS = 16
+_LOCAL_PATIENCE = 5
 # Statistics are of no use for hashes and lists. Frequent checkpoints keep the log quick to open.
-_PROPERTIES = {"delta.checkpointInterval": "20", "delta.dataSkippingNumIndexedCols": "0"}
+_PROPERTIES = {"delta.checkpointInterval": "10", "delta.dataSkippingNumIndexedCols": "0"}
 
 
 class DataFile(NamedTuple):
@@ -36,13 +41,13 @@ class DataFile(NamedTuple):
     rows: int
 
 
-@dataclass(frozen=True)
 class Table:
-    location: Location
-    schema: pa.Schema
+    def __init__(self, location: Location, schema: pa.Schema) -> None:
+        self.location, self.schema = location, schema
+        self._log: DeltaTable | None = None
 
     def write_file(self, rows: pa.Table) -> DataFile:
-        """Write rows that nobody sees until `commit`. It does not touch the log, so any worker can call it."""
+        """Write rows that nobody sees until `commit`. It leaves the log alone, so any worker can call it."""
         buffer = pa.BufferOutputStream()
         text = [column.name for column in self.schema if column.type == pa.string()]
         group = max(1, _ROW_GROUP_BYTES * len(rows) // max(1, rows.nbytes))
@@ -52,103 +57,170 @@ class Table:
         (self.location / name).write(content)
         return DataFile(name, len(content), len(rows))
 
+    def append(self, rows: pa.Table | pa.RecordBatchReader) -> None:
+        """Add all the rows or none. A reader's batches become a file each."""
+        parts = map(pa.table, rows) if isinstance(rows, pa.RecordBatchReader) else _slices(rows)
+        self.commit([self.write_file(part) for part in parts if len(part)])
+
     def commit(self, files: Sequence[DataFile]) -> None:
         """Make all the files visible at once. Doing it twice adds nothing, so a retry is safe."""
-        now = int(time.time() * 1000)
-        actions = [
-            AddAction(file.name, file.size, {}, now, True, json.dumps({"numRecords": file.rows}))
-            for file in files
-        ]
-        schema = Schema.from_arrow(self.schema)
-
-        def attempt() -> None:
-            if (log := self._open()) is not None:
-                patient = CommitProperties(max_commit_retries=100)
-                log.create_write_transaction(actions, "append", schema, commit_properties=patient)
-            else:
-                uri, options = self.location.uri, self._options()
-                create_table_with_add_actions(
-                    uri, schema, actions, "error", configuration=_PROPERTIES, storage_options=options
-                )
-
         if files:
-            self._retried(attempt)
+            self._using_log(lambda log: self._add(log, files, overtakings=100))
 
-    def append(self, rows: pa.Table) -> None:
-        if len(rows):
-            self.commit([self.write_file(rows)])
+    def commit_chosen(self, choose: Callable[[dict[str, int]], Sequence[DataFile]]) -> None:
+        """Commit what `choose` picks on seeing the table's `files`. It is asked again if they change."""
+        self._using_log(lambda log: self._add(log, choose(_files(log)), overtakings=0))
 
     def files(self) -> dict[str, int]:
         """Name and size of each file in the table now."""
-        log = self._retried(self._open)
-        if log is None:
-            return {}
-        actions = pa.table(log.get_add_actions(flatten=True))
-        return dict(zip(actions["path"].to_pylist(), actions["size_bytes"].to_pylist(), strict=True))
+        return self._using_log(_files)
 
-    def dataset(self) -> "pyarrow.dataset.Dataset":
-        """The rows as they are now, whatever is committed later."""
-        from pyarrow import dataset, fs
+    def scan(
+        self, columns: Sequence[str], files: Mapping[str, int] | None = None
+    ) -> Iterator[tuple[str, pa.Table]]:
+        """The name of each file, with those columns of it."""
 
-        filesystem = fs.LocalFileSystem()
-        if not isinstance(self.location, LocalPath):
-            from tasks import s3
+        def read(name: str, size: int) -> tuple[str, pa.Table]:
+            file = self.location / name
+            with pa.BufferReader(file.read()) if size < _READ_WHOLE_BYTES else file.open() as stream:
+                return name, pq.ParquetFile(stream, pre_buffer=False).read(columns, use_threads=False)
 
-            filesystem = fs.PyFileSystem(fs.FSSpecHandler(s3.filesystem()))
-        root, parquet = self.location.uri.removeprefix("s3://"), dataset.ParquetFileFormat()
-        fragments = [
-            parquet.make_fragment(f"{root}/{name}", filesystem, file_size=size)
-            for name, size in self.files().items()
-        ]
-        return dataset.FileSystemDataset(fragments, self.schema, parquet, filesystem)
+        return _each(read, self.files() if files is None else files)
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Every row, in no order."""
+        empty = self.schema.empty_table().select(columns or self.schema.names)
+        parts = (rows.cast(empty.schema) for _, rows in self.scan(empty.column_names))
+        return pa.concat_tables([empty, *parts])
+
+    def dataset(self) -> Any:
+        import pyarrow.dataset
+
+        return pyarrow.dataset.dataset(self.read())
+
+    def local_files(self, folder: Path) -> list[str]:
+        """Paths of the table's files on this disk. Those in S3 are copied into `folder`."""
+        return list(_each(lambda name, _: str((self.location / name).fetch(folder / name)), self.files()))
 
     def merge_small_files(self, tolerated: int = _SMALL_FILES_TOLERATED) -> int:
         """Merge if more than `tolerated` files are small. Returns how many files fewer there are."""
-        small = sum(size < _SMALL_BYTES for size in self.files().values())
-        if small <= tolerated or (log := self._retried(self._open)) is None:
-            return 0
-        # Losing to another merge is fine: it did the same work.
-        with suppress(CommitFailedError):
-            done = log.optimize.compact(target_size=_MERGED_BYTES, max_concurrent_tasks=1)
+
+        def merge(log: DeltaTable | None) -> int:
+            if log is None or sum(size < _SMALL_BYTES for size in _files(log).values()) <= tolerated:
+                return 0
+            plain = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
+            layout = WriterProperties(compression="SNAPPY", default_column_properties=plain)
+            done = log.optimize.compact(
+                target_size=_MERGED_BYTES, max_concurrent_tasks=1, writer_properties=layout
+            )
             return int(done["numFilesRemoved"] - done["numFilesAdded"])
-        return 0
 
-    def remove_abandoned(self, cutoff: float) -> int:
-        """Delete files that have been outside the table since before the time `cutoff`. Returns how many."""
-        removed: list[str] = []
-        if (log := self._retried(self._open)) is not None:
-            hours = -int((cutoff - time.time()) // 3600)
-            removed = log.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=True)
+        return self._using_log(merge)
+
+    def remove_abandoned(self, hours: int) -> int:
+        """Delete files that have been outside the table for so many hours. Returns how many."""
+
+        def vacuum(log: DeltaTable | None) -> list[str] | None:
+            return log and log.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=True)
+
+        cutoff = time.time() - 3600 * hours
+        vacuumed = self._using_log(vacuum)
         # Vacuuming passes over half-written files, whose names are hidden, and tables that have no log yet.
-        for entry in list(self.location.walk()) if self.location.children() else ():
-            if entry.modified < cutoff and (entry.path.endswith(".part") or log is None):
-                (self.location / entry.path).remove()
-                removed.append(entry.path)
-        return len(removed)
+        others = [
+            entry.path
+            for entry in (self.location.walk() if self.location.children() else ())
+            if entry.modified < cutoff and (entry.path.endswith(".part") or vacuumed is None)
+        ]
+        for path in others:
+            (self.location / path).remove()
+        return len(vacuumed or ()) + len(others)
 
-    def _options(self) -> dict[str, str] | None:
+    def _add(self, log: DeltaTable | None, files: Sequence[DataFile], overtakings: int) -> None:
+        if not files:
+            return
+        now, schema = int(time.time() * 1000), Schema.from_arrow(self.schema)
+        actions: list[Any] = [
+            AddAction(file.name, file.size, {}, now, True, json.dumps({"numRecords": file.rows}))
+            for file in files
+        ]
+        terms = CommitProperties(max_commit_retries=overtakings)
+        if log is not None:
+            log.create_write_transaction(actions, "append", schema, commit_properties=terms)
+            return
+        uri, options = self._address()
+        create_table_with_add_actions(
+            uri,
+            schema,
+            actions,
+            "error",
+            configuration=_PROPERTIES,
+            storage_options=options,
+            commit_properties=terms,
+        )
+
+    def _address(self) -> tuple[str, dict[str, str] | None]:
         if isinstance(self.location, LocalPath):
-            return None
+            return self.location.uri, None
         from tasks import s3
 
-        return s3.delta_options()
+        return quote(self.location.uri, safe=":/"), s3.delta_options()
 
-    def _open(self) -> DeltaTable | None:
-        if isinstance(self.location, LocalPath) and not self.location.children():
-            return None
-        try:
-            return DeltaTable(self.location.uri, storage_options=self._options())
-        except TableNotFoundError:
-            return None
+    def _current_log(self) -> DeltaTable | None:
+        if self._log is not None:
+            self._log.update_incremental()
+        elif not isinstance(self.location, LocalPath) or self.location.children():
+            uri, options = self._address()
+            with suppress(TableNotFoundError):
+                self._log = DeltaTable(uri, storage_options=options)
+        return self._log
 
-    def _retried(self, action: Callable[[], _Result]) -> _Result:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type((DeltaError, OSError)),
-            stop=tenacity.stop_after_attempt(5),
-            wait=tenacity.wait_random_exponential(0.3),
-        )
+    def _using_log(self, action: Callable[[DeltaTable | None], _Result]) -> _Result:
+        """Call `action` with the latest log, or None if there is none, and again if it fails."""
+
+        def attempt() -> _Result:
+            try:
+                return action(self._current_log())
+            except (DeltaError, OSError) as error:
+                # Opening it again also renews keys that have expired.
+                self._log = None
+                if local and (number := re.search(r"\(os error (\d+)\)|Os \{ code: (\d+)", str(error))):
+                    code = int(number[1] or number[2])
+                    raise OSError(code, os.strerror(code), self.location.uri) from error
+                raise
+
+        local = isinstance(self.location, LocalPath)
         try:
-            return retrying(action)
-        except tenacity.RetryError as error:
-            cause = error.last_attempt.exception()
-            raise ServiceError(f"{self.location}: the table's log cannot be used: {cause}") from cause
+            # A disk has no outages, only other writers.
+            with patience(_LOCAL_PATIENCE) if local else nullcontext():
+                return retried(attempt, _from_delta)
+        except (DeltaError, OSError) as error:
+            if not _from_delta(error):
+                raise
+            cause = " ".join(re.sub(r"\x1b\[[\d;]*m", "", str(error)).split())[:300]
+            raise ServiceError(
+                f"{self.location}: its log cannot be used ({cause}); check the storage, then run again"
+            ) from error
+
+
+def _from_delta(error: Exception) -> bool:
+    """Delta's storage errors are OSErrors with no number."""
+    return isinstance(error, DeltaError) or (isinstance(error, OSError) and error.errno is None)
+
+
+def _files(log: DeltaTable | None) -> dict[str, int]:
+    if log is None:
+        return {}
+    actions = pa.table(log.get_add_actions(flatten=True))
+    return dict(zip(actions["path"].to_pylist(), actions["size_bytes"].to_pylist(), strict=True))
+
+
+def _slices(rows: pa.Table) -> Iterator[pa.Table]:
+    return (rows.slice(start, _FILE_ROWS) for start in range(0, len(rows), _FILE_ROWS))
+
+
+def _each(work: Callable[[str, int], _Result], files: Mapping[str, int]) -> Iterator[_Result]:
+    pool = patient_threads(_READERS)
+    try:
+        yield from pool.map(work, files, files.values())
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,8 +1,11 @@
 """The feature store: a table per recipe fingerprint, with a row per image content."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +14,7 @@ import pyarrow.parquet as pq
 from leafcore.arrays import Array
 from leafcore.errors import InputError
 from leafcore.extraction import Extraction
-from leafcore.recipes import Recipe
+from leafcore.recipes import Recipe, parse_recipe
 from tasks.delta import DataFile, Table
 from tasks.workspace import Workspace
 
@@ -54,7 +57,7 @@ def quality_of_images(workspace: Workspace, fingerprints: Sequence[str]) -> pa.T
     schema = pa.schema({name: _ABOUT[name] for name in ("key", "flags", "quality")})
     tables = [schema.append(pa.field("fingerprint", pa.string())).empty_table()]
     for fingerprint in fingerprints:
-        rows = Table(workspace.root / f"features/{fingerprint}", schema).dataset().to_table()
+        rows = Table(workspace.root / f"features/{fingerprint}", schema).read()
         tables.append(rows.append_column("fingerprint", pa.repeat(fingerprint, len(rows))))
     return pa.concat_tables(tables)
 
@@ -63,6 +66,10 @@ def quality_of_images(workspace: Workspace, fingerprints: Sequence[str]) -> pa.T
 class FeatureStore:
     workspace: Workspace
     recipe: Recipe
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Every batch carries its store, and a recipe's document is far smaller than the names of its columns.
+        return _unpickled_store, (self.workspace, json.dumps(self.recipe.document))
 
     @property
     def table(self) -> Table:
@@ -88,23 +95,18 @@ class FeatureStore:
             )
         return self.table.write_file(pa.table(columns))
 
-    def keys(self) -> Array:
-        """A sorted `key_array` of every image in the store."""
-        batches = self.table.dataset().to_batches(columns=["key"])
-        return np.sort(np.concatenate([key_array([]), *(key_array(batch["key"]) for batch in batches)]))
-
     def files_holding(self, keys: Array) -> dict[str, Array]:
         """For each file that is needed, the positions in the distinct `keys` that it is to supply."""
         order = np.argsort(keys)
         ordered, supplied = keys[order], np.zeros(len(keys), bool)
-        files: dict[str, list[Array]] = {}
-        for scanned in self.table.dataset().scanner(columns=["key"]).scan_batches():
-            found = np.unique(positions(ordered, key_array(scanned.record_batch["key"])))
+        files = {}
+        for name, rows in self.table.scan(["key"]):
+            found = np.unique(positions(ordered, key_array(rows["key"])))
             found = found[found >= 0]
             if len(found := found[~supplied[found]]):
                 supplied[found] = True
-                files.setdefault(scanned.fragment.path.rpartition("/")[2], []).append(order[found])
-        return {name: np.concatenate(parts) for name, parts in files.items()}
+                files[name] = order[found]
+        return files
 
     def read_file(self, name: str, keys: Array) -> Iterator[tuple[Array, Array, pa.Table]]:
         """Piece by piece: positions in `keys`, their float32 features, and the rest of their rows."""
@@ -141,3 +143,62 @@ class FeatureStore:
                 )
             matrix[:, span] = values.reshape(len(rows), -1)
         return matrix
+
+
+@lru_cache(maxsize=4)
+def _unpickled_store(workspace: Workspace, document: str) -> FeatureStore:
+    return FeatureStore(workspace, parse_recipe(json.loads(document)))
+
+
+class FeatureWriter:
+    """Commits workers' files so that the store holds each key once, whoever else is writing.
+
+    `keys` is a sorted `key_array` of the store as it was last seen, and `added` counts those put there.
+    """
+
+    def __init__(self, store: FeatureStore) -> None:
+        self.keys, self.added = key_array([]), 0
+        self._table = store.table
+        self._seen: set[str] = set()
+        self._catch_up(self._table.files())
+
+    def commit(self, written: Mapping[DataFile, Array]) -> None:
+        """`written` has the `key_array` of each file's rows."""
+        chosen: dict[DataFile, Array] = {}
+
+        def choose(files: dict[str, int]) -> list[DataFile]:
+            if any(file.name in files for file in chosen):
+                return []  # The last attempt landed, though its answer was lost.
+            self._catch_up(files)
+            chosen.clear()
+            chosen.update(self._new_rows(written))
+            return list(chosen)
+
+        if written:
+            self._table.commit_chosen(choose)
+            self._note({file.name: keys for file, keys in chosen.items()})
+            self.added += sum(file.rows for file in chosen)
+
+    def _new_rows(self, written: Mapping[DataFile, Array]) -> Iterator[tuple[DataFile, Array]]:
+        keys = np.concatenate(list(written.values()))
+        new = np.zeros(len(keys), bool)
+        new[np.unique(keys, return_index=True)[1]] = True
+        new &= positions(self.keys, keys) < 0
+        ends = np.cumsum([file.rows for file in written])
+        for (file, own), kept in zip(written.items(), np.split(new, ends[:-1]), strict=True):
+            if kept.all():
+                yield file, own
+            elif kept.any():
+                [(_, rows)] = self._table.scan(self._table.schema.names, {file.name: file.size})
+                yield self._table.write_file(rows.filter(kept)), own[kept]
+
+    def _catch_up(self, files: Mapping[str, int]) -> None:
+        unseen = {name: size for name, size in files.items() if name not in self._seen}
+        self._note({name: key_array(rows["key"]) for name, rows in self._table.scan(["key"], unseen)})
+
+    def _note(self, keys_by_file: Mapping[str, Array]) -> None:
+        if keys_by_file:
+            keys = np.unique(np.concatenate(list(keys_by_file.values())))
+            keys = keys[positions(self.keys, keys) < 0]
+            self.keys = np.insert(self.keys, np.searchsorted(self.keys, keys), keys)
+            self._seen.update(keys_by_file)

@@ -1,27 +1,33 @@
 """Finds what is new in a collection, has workers describe it, and commits as they finish."""
 
-import io
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leafcore.errors import InputError
+from leafcore.arrays import Array
+from leafcore.errors import InputError, LeafflowError, ServiceError
 from tasks.batches import KNOWN_KEYS, OUTCOME, BatchResult, ExtractionJob, extract_batch
 from tasks.catalogue import CATALOGUE, Snapshot, catalogue_table, completed, snapshot
-from tasks.cluster import Cluster
+from tasks.cluster import Cluster, Task
 from tasks.collections import Collection
-from tasks.dispatch import map_batches, patiently
-from tasks.features import FeatureStore, key_array, positions
+from tasks.dispatch import map_batches
+from tasks.features import FeatureStore, FeatureWriter, key_array, positions
+from tasks.retries import patience
 from tasks.sources import LISTING, Listing
+from tasks.storage import stored
 from tasks.workspace import Workspace
 
 _COMMIT_SECONDS = 5.0
-_PRESENT = pc.field("missing").is_null() | ~pc.field("missing")
+_FILES_BETWEEN_MERGES = 1000
+_ROWS_AT_ONCE = 100_000
+_WORST_KEPT = 100
+_MISSING = pc.field("missing").is_valid() & pc.field("missing")
 _SAME_FILE = " AND ".join(
     ["listed.source = seen.source AND listed.size = seen.size AND listed.stamp = seen.stamp"]
     + [f"listed.{column} IS NOT DISTINCT FROM seen.{column}" for column in ("mask", "mask_stamp")]
@@ -30,11 +36,27 @@ _SAME_FILE = " AND ".join(
 
 @dataclass(frozen=True)
 class Changes:
-    """`fresh` are new or changed objects, with their `sha256` and `key` if the catalogue has seen them before."""
+    """`fresh` are new or changed objects, with their `sha256` and `key` if the catalogue has them.
+
+    The counts and `unnameable` are the listing's, so that its rows need not be kept.
+    """
 
     fresh: pa.Table
     gone: pa.Table
     sequence: int
+    listed: int
+    skipped: int
+    unnameable: list[str]
+
+
+@dataclass
+class Applied:
+    """`worst` has the OUTCOME rows of lowest quality. Those that `vanished` were gone before their turn."""
+
+    processed: int = 0
+    vanished: int = 0
+    failed: list[dict[str, str]] = field(default_factory=list)
+    worst: pa.Table = field(default_factory=OUTCOME.empty_table)
 
 
 @dataclass
@@ -56,14 +78,15 @@ class Counts:
     conflicts: list[dict[str, list[str]]] = field(default_factory=list)
 
 
-def find_changes(
-    current: Snapshot, collection: Collection, images: pa.Table, retry_failed: bool = False
-) -> Changes:
-    fresh = current.query(
-        f"""FROM listed ANTI JOIN (
-                FROM catalogue WHERE collection = $name AND fingerprint = $fingerprint AND (reason IS NULL OR NOT $retry)
-            ) seen ON {_SAME_FILE} ORDER BY path""",
-        listed=images,
+def find_changes(current: Snapshot, collection: Collection, listing: Listing, retry_failed: bool) -> Changes:
+    """`current` must be older than `listing`, or what another ingest has just added would seem to be gone."""
+    images = listing.images
+    unchanged = current.query(
+        f"""SELECT row FROM listed SEMI JOIN (
+                FROM catalogue WHERE collection = $name AND fingerprint = $fingerprint
+                                     AND (reason IS NULL OR NOT $retry)
+            ) seen ON {_SAME_FILE}""",
+        listed=_numbered(images),
         name=collection.name,
         fingerprint=collection.parsed_recipe.fingerprint,
         retry=retry_failed,
@@ -73,18 +96,35 @@ def find_changes(
         listed=images,
         name=collection.name,
     )
-    return Changes(_with_hashes(current, fresh), gone, current.next_sequence())
+    fresh = _without(images, np.isin(np.arange(len(images)), unchanged["row"].to_numpy()))
+    return Changes(
+        _with_hashes(current, fresh),
+        gone,
+        current.next_sequence(),
+        len(images),
+        listing.skipped,
+        listing.unnameable,
+    )
 
 
 def _with_hashes(current: Snapshot, images: pa.Table) -> pa.Table:
     """Add the `sha256` and `key` of each file that any collection has hashed since it last changed."""
     hashed = current.query(
-        f"""SELECT DISTINCT ON (source) listed.source, seen.sha256, seen.key FROM listed JOIN catalogue_rows seen
-            ON {_SAME_FILE} AND seen.key NOT NULL ORDER BY listed.source, seen.sequence DESC""",
-        listed=images,
+        f"""SELECT DISTINCT ON (row) row, seen.sha256, seen.key FROM listed JOIN catalogue_rows seen
+            ON {_SAME_FILE} AND seen.key NOT NULL ORDER BY row, seen.sequence DESC""",
+        listed=_numbered(images),
     )
-    hashed = hashed.take(pc.index_in(images["source"], hashed["source"].combine_chunks()))
+    hashed = hashed.take(pc.index_in(np.arange(len(images)), hashed["row"].combine_chunks()))
     return images.append_column("sha256", hashed["sha256"]).append_column("key", hashed["key"])
+
+
+def _numbered(rows: pa.Table) -> pa.Table:
+    return rows.append_column("row", pa.array(np.arange(len(rows))))
+
+
+def _without(rows: pa.Table, dropped: Array) -> pa.Table:
+    # Filtering copies even if it keeps every row.
+    return rows.filter(~dropped) if dropped.any() else rows
 
 
 def check_same_images(current: Snapshot, collection: Collection, changes: Changes) -> None:
@@ -96,42 +136,58 @@ def check_same_images(current: Snapshot, collection: Collection, changes: Change
     if 2 * len(moved) > held[0][0].as_py():
         earlier = moved["source"][0].as_py().removesuffix(f"/{moved['path'][0].as_py()}")
         raise InputError(
-            f"the collection {collection.name!r} holds the images of {earlier}; give this source another --collection"
+            f"the collection {collection.name!r} holds the images of {earlier}; give another --collection"
         )
 
 
 def apply_changes(
     workspace: Workspace, cluster: Cluster, collection: Collection, changes: Changes, image_timeout: float
-) -> pa.Table:
-    """Bring the features and the catalogue up to date. Returns an OUTCOME row per fresh object."""
+) -> Applied:
+    """Bring the features and the catalogue up to date."""
     store, catalogue = FeatureStore(workspace, collection.parsed_recipe), catalogue_table(workspace)
     constants = {"collection": collection.name, "fingerprint": store.recipe.fingerprint}
+    applied = Applied()
 
     def record(rows: pa.Table, removed: bool) -> None:
         catalogue.append(completed(rows, CATALOGUE, removed=removed, sequence=changes.sequence, **constants))
 
     def record_outcomes(outcomes: pa.Table) -> None:
         # One that is missing counts as removed only once a listing of the source says so.
-        record(outcomes.filter(_PRESENT), removed=False)
+        present = outcomes.filter(~_MISSING)
+        if len(present) < len(outcomes) and not stored(collection.source).children():
+            raise ServiceError(
+                f"{collection.source} has gone since it was listed; restore it, then run again"
+            )
+        record(present, removed=False)
+        applied.vanished += len(outcomes) - len(present)
+        applied.failed += (
+            present.filter(pc.field("reason").is_valid()).select(["source", "reason"]).to_pylist()
+        )
+        rated = pa.concat_tables([applied.worst, present.filter(pc.field("quality").is_valid())])
+        order = pc.sort_indices(rated, [("quality", "ascending"), ("path", "ascending")])
+        applied.worst = rated.take(order[:_WORST_KEPT])
 
-    outcomes = describe(cluster, store, changes.fresh, image_timeout, record_outcomes)
+    applied.processed = describe(cluster, store, changes.fresh, image_timeout, record_outcomes)
     record(changes.gone, removed=True)
-    return outcomes
+    return applied
 
 
 def describe_unlisted(
     cluster: Cluster, store: FeatureStore, images: pa.Table, image_timeout: float
 ) -> pa.Table:
-    """`describe` for images of no collection, which training never sees. Returns OUTCOME rows in their order."""
+    """`describe` for images of no collection, which training never sees. Returns OUTCOME rows in order."""
     with snapshot(store.workspace) as current:
         hashed, sequence = _with_hashes(current, images), current.next_sequence()
     seen = hashed["source"].filter(hashed["key"].is_valid()).combine_chunks()
+    catalogue, parts = catalogue_table(store.workspace), [OUTCOME.empty_table()]
 
     def remember_hashes(outcomes: pa.Table) -> None:
+        parts.append(outcomes)
         new = outcomes.filter(pc.field("key").is_valid() & ~pc.field("source").isin(seen))
-        catalogue_table(store.workspace).append(completed(new, CATALOGUE, removed=False, sequence=sequence))
+        catalogue.append(completed(new, CATALOGUE, removed=False, sequence=sequence))
 
-    outcomes = describe(cluster, store, hashed, image_timeout, remember_hashes)
+    describe(cluster, store, hashed, image_timeout, remember_hashes)
+    outcomes = pa.concat_tables(parts)
     return outcomes.take(pc.index_in(images["source"], outcomes["source"].combine_chunks()))
 
 
@@ -140,52 +196,95 @@ def describe(
     store: FeatureStore,
     images: pa.Table,
     image_timeout: float,
-    record: Callable[[pa.Table], None],
-) -> pa.Table:
-    """Store features for the LISTING rows whose `key` is null or not in the store yet.
+    record: Callable[[pa.Table], None] = lambda _: None,
+) -> int:
+    """Store features for the LISTING rows whose `key` is null or not in the store yet. Returns how many.
 
-    `record` gets outcomes only once their features are committed, so whatever it stores has features.
+    `record` gets OUTCOME rows only once their features are committed, so whatever it stores has features.
     """
     if not len(images):
-        return OUTCOME.empty_table()
-    known = store.keys()
-    stored_already = positions(known, key_array(images["key"].fill_null("-" * 64))) >= 0
-    outcomes = [completed(images.filter(stored_already), OUTCOME)]
-    record(outcomes[0])
-    unread = images.filter(~stored_already).select(LISTING.names)
-    if len(unread):
+        return 0
+    writer, in_store = FeatureWriter(store), []
+    for start in range(0, len(images), _ROWS_AT_ONCE):
+        part = images.slice(start, _ROWS_AT_ONCE)
+        in_store.append(positions(writer.keys, key_array(part["key"].fill_null("-" * 64))) >= 0)
+        record(completed(part.filter(in_store[-1]), OUTCOME))
+    if len(unread := _without(images.select(LISTING.names), np.concatenate(in_store))):
         with store.workspace.scratch() as scratch:
-            np.save(keys := io.BytesIO(), known)
-            (scratch / KNOWN_KEYS).write(keys.getvalue())
-            job = ExtractionJob(store, scratch, image_timeout)
-            for results in _every_few_seconds(
-                map_batches(cluster, "Describing images", extract_batch, job, unread)
-            ):
-                outcomes.append(pa.concat_tables(result.outcomes for result in results).combine_chunks())
-                files = [result.file for result in results if result.file]
-                patiently(partial(store.table.commit, files), cluster.patience)
-                patiently(partial(record, outcomes[-1]), cluster.patience)
-    return pa.concat_tables(outcomes)
+            (scratch / KNOWN_KEYS).write(writer.keys.tobytes())
+            _extract(cluster, ExtractionJob(store, scratch, image_timeout), unread, writer, record)
+    return writer.added
 
 
-def count(
-    workspace: Workspace, collection: Collection, listing: Listing, changes: Changes, outcomes: pa.Table
-) -> Counts:
-    vanished, outcomes = len(outcomes.filter(~_PRESENT)), outcomes.filter(_PRESENT)
-    counts = Counts(skipped=listing.skipped, removed=len(changes.gone))
-    counts.found = len(listing.images) + len(listing.unnameable) - vanished
+def _extract(
+    cluster: Cluster,
+    job: ExtractionJob,
+    rows: pa.Table,
+    writer: FeatureWriter,
+    record: Callable[[pa.Table], None],
+) -> None:
+    waiting: list[BatchResult] = []
+    merging: Task | None = None
+
+    def commit() -> None:
+        results, waiting[:] = waiting[:], []
+        if results:
+            writer.commit({file: keys for result in results for file, keys in result.written.items()})
+            record(pa.concat_tables(result.outcomes for result in results).combine_chunks())
+
+    batches = map_batches(
+        cluster, "Describing images", extract_batch, job, rows, lambda done: len(done.outcomes)
+    )
+    due = time.monotonic() + _COMMIT_SECONDS
+    try:
+        for number, result in enumerate(batches, 1):
+            _check_worker_sees_source(result)
+            waiting.append(result)
+            if time.monotonic() > due:
+                commit()
+                due = time.monotonic() + _COMMIT_SECONDS
+            # Each commit takes longer the more files the table has.
+            if number % _FILES_BETWEEN_MERGES == 0 and (merging is None or merging.done()):
+                merging = cluster.submit(job.store.table.merge_small_files)
+    except BaseException:
+        # What has finished is kept if that can be done at once.
+        with suppress(OSError, LeafflowError), patience(0):
+            commit()
+        raise
+    finally:
+        batches.close()
+    commit()
+    if merging:
+        cluster.gather([merging], "Merging small files")
+
+
+def _check_worker_sees_source(result: BatchResult) -> None:
+    missing = result.outcomes.filter(result.outcomes["missing"])["source"]
+    if len(missing) == len(result.outcomes) and all(stored(uri).entry() for uri in missing.to_pylist()):
+        raise InputError(
+            f"{result.worker} cannot see {missing[0]}; use an s3:// or shared path for the images"
+        )
+
+
+def count(workspace: Workspace, collection: Collection, changes: Changes, applied: Applied) -> Counts:
+    unnameable = [
+        {"source": name, "reason": "its name is not valid UTF-8; rename it"} for name in changes.unnameable
+    ]
+    counts = Counts(
+        found=changes.listed + len(unnameable) - applied.vanished,
+        processed=applied.processed,
+        skipped=changes.skipped,
+        removed=len(changes.gone),
+        failed=sorted(applied.failed, key=itemgetter("source")) + unnameable,
+    )
     with snapshot(workspace) as current:
         totals = current.query(
-            """SELECT count(*) FILTER (touched AND reason IS NULL AND copy > 1) AS duplicates,
-                      count(*) FILTER (touched AND reason IS NULL AND copy = 1 AND computed) AS processed,
-                      count(*) FILTER (NOT touched AND reason NOT NULL) AS still_failed
-               FROM (SELECT catalogue.reason, outcomes.path NOT NULL AS touched,
-                            bool_or(computed) OVER (PARTITION BY catalogue.key) AS computed,
-                            row_number() OVER (PARTITION BY catalogue.sha256 ORDER BY touched, computed IS NULL) AS copy
-                     FROM catalogue LEFT JOIN outcomes USING (path)
-                     WHERE collection = $name
-                       AND (catalogue.reason NOT NULL OR catalogue.sha256 IN (SELECT sha256 FROM outcomes)))""",
-            outcomes=outcomes,
+            """SELECT coalesce(sum(least(touched, copies - 1)) FILTER (usable), 0)::BIGINT AS duplicates,
+                      coalesce(sum(copies - touched) FILTER (NOT usable), 0)::BIGINT AS still_failed
+               FROM (SELECT reason IS NULL AS usable, count(*) AS copies,
+                            count(*) FILTER (sequence = $sequence) AS touched
+                     FROM catalogue WHERE collection = $name GROUP BY usable, md5_number(key))""",
+            sequence=changes.sequence,
             name=collection.name,
         )
         vars(counts).update(totals.to_pylist()[0])
@@ -193,31 +292,9 @@ def count(
             """SELECT list(source ORDER BY source) AS sources, list(DISTINCT name ORDER BY name) AS species
                FROM images WHERE reason IS NULL AND name NOT NULL AND sha256 IN (
                    SELECT sha256 FROM catalogue_rows GROUP BY sha256 HAVING min(source) != max(source))
-               GROUP BY sha256 HAVING count(DISTINCT name) > 1 AND bool_or(collection = $name) ORDER BY sources""",
+               GROUP BY sha256 HAVING count(DISTINCT name) > 1 AND bool_or(collection = $name)
+               ORDER BY sources""",
             name=collection.name,
         ).to_pylist()
-    refused = outcomes.filter(pc.field("reason").is_valid())
-    counts.failed = refused.select(["source", "reason"]).sort_by("source").to_pylist()
-    counts.failed += [
-        {"source": name, "reason": "its name is not valid UTF-8; rename it"} for name in listing.unnameable
-    ]
     counts.unchanged = counts.found - counts.processed - counts.duplicates - len(counts.failed)
     return counts
-
-
-def _every_few_seconds(results: Iterator[BatchResult]) -> Iterator[list[BatchResult]]:
-    """Finished batches in groups to commit. If the run stops, what has finished comes out first."""
-    waiting: list[BatchResult] = []
-    due = 0.0
-    try:
-        for result in results:
-            waiting.append(result)
-            if time.monotonic() > due:
-                ready, waiting, due = waiting, [], time.monotonic() + _COMMIT_SECONDS
-                yield ready
-    except (Exception, KeyboardInterrupt):
-        if waiting:
-            yield waiting
-        raise
-    if waiting:
-        yield waiting

@@ -1,16 +1,22 @@
 """Keeps an image that crashes or hangs its decoder from taking the run with it."""
 
+import faulthandler
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, Self
 
 from leafcore.errors import ImageError, LeafflowError, ServiceError
+from tasks.worker import keep_freed_memory
+
+_TICK = 0.5
 
 
 class Watchdog:
@@ -36,9 +42,18 @@ class Watchdog:
         self._deadline = float("inf")
 
     def _watch(self) -> None:
-        while not self._closed.wait(0.5):
+        while not self._closed.is_set():
             if time.monotonic() > self._deadline:
                 os._exit(70)
+            # A library that holds the GIL stops this thread too. Then the timer, which needs none, runs out.
+            faulthandler.dump_traceback_later(self._seconds + _TICK, exit=True, file=_nowhere())
+            self._closed.wait(_TICK)
+        faulthandler.cancel_dump_traceback_later()
+
+
+@cache
+def _nowhere() -> int:
+    return os.open(os.devnull, os.O_WRONLY)
 
 
 class Sandbox:
@@ -80,9 +95,10 @@ class Sandbox:
         child, started = self._child, time.monotonic()
         assert child is not None and child.stdin and child.stdout  # noqa: PT018
         timer = threading.Timer(seconds, child.kill)
+        timer.daemon = True
         timer.start()
         try:
-            pickle.dump(call, child.stdin)
+            pickle.dump((call, seconds), child.stdin)
             child.stdin.flush()
             result = pickle.load(child.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
@@ -100,6 +116,7 @@ class Sandbox:
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    keep_freed_memory()
     parent = os.getppid()
 
     def follow_parent() -> None:
@@ -107,9 +124,14 @@ def _serve() -> None:
             time.sleep(1)
         os._exit(1)
 
+    # Ctrl-C reaches the whole process group, and must not look like a crash.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow_parent, daemon=True).start()
-    with suppress(EOFError, KeyboardInterrupt, BrokenPipeError):
-        while call := pickle.load(sys.stdin.buffer):
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        while request := pickle.load(sys.stdin.buffer):
+            call, seconds = request
+            # Should the parent die while a library holds the GIL, nothing else would end this process.
+            faulthandler.dump_traceback_later(2 * seconds, exit=True, file=_nowhere())
             try:
                 result = call()
             except LeafflowError as error:
@@ -118,6 +140,7 @@ def _serve() -> None:
                 result = ImageError(
                     f"it cannot be processed: {type(error).__name__}: {' '.join(str(error).split())}"
                 )
+            faulthandler.cancel_dump_traceback_later()
             pickle.dump(result, answers)
             answers.flush()
 

@@ -3,17 +3,21 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
 from leafcore.errors import ServiceError
 from leafcore.images import MAX_BYTES
 from tasks.features import content_key
+from tasks.retries import patient_threads
 from tasks.storage import stored
 
-_READERS = 16
-_BYTES_AHEAD = 200_000_000
+_S3_READERS = 16
+_DISK_READERS = 2
+_FILES_AHEAD = 32
+_BYTES_HELD = 300_000_000
+_DISK_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Content:
     mask: bytes | None
     sha256: str
     key: str
+    stamp: str
 
 
 @dataclass(frozen=True)
@@ -35,17 +40,29 @@ class Unread:
 
 def read_ahead(rows: Sequence[Mapping[str, Any]]) -> Iterator[Content | Unread]:
     """The content of each row of a listing, in order. Storage that is not answering raises ServiceError."""
-    pool = ThreadPoolExecutor(_READERS if rows and rows[0]["source"].startswith("s3://") else 2)
-    ahead: deque[tuple[Future[Content | Unread], int]] = deque()
+    in_s3 = any(row["source"].startswith("s3://") for row in rows)
+    pool = patient_threads(_S3_READERS if in_s3 else _DISK_READERS)
+    ahead: deque[tuple[Future[Content | Unread], Mapping[str, Any]]] = deque()
+    held = 0
+
+    def oldest() -> Content | Unread:
+        nonlocal held
+        reading, row = ahead.popleft()
+        held -= row["size"]
+        try:
+            # S3 requests have a time limit of their own. A read from a lost network disk has none.
+            return reading.result(None if in_s3 else _DISK_SECONDS)
+        except TimeoutError:
+            raise ServiceError(f"reading {row['source']} hangs; check its storage, then run again") from None
+
     try:
         for row in rows:
-            while ahead and (
-                len(ahead) >= 2 * _READERS or sum(size for _, size in ahead) + row["size"] > _BYTES_AHEAD
-            ):
-                yield ahead.popleft()[0].result()
-            ahead.append((pool.submit(_read, row), row["size"]))
+            while ahead and (len(ahead) >= _FILES_AHEAD or held + row["size"] > _BYTES_HELD):
+                yield oldest()
+            ahead.append((pool.submit(_read, row), row))
+            held += row["size"]
         while ahead:
-            yield ahead.popleft()[0].result()
+            yield oldest()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -55,15 +72,14 @@ def _read(row: Mapping[str, Any]) -> Content | Unread:
         return Unread(f"the file has {row['size']:,} bytes; the limit is {MAX_BYTES:,}", lasting=True)
     reading = row["source"]
     try:
-        image = stored(reading).read()
+        image, stamp = stored(reading).read_stamped()
         mask = stored(reading := row["mask"]).read() if row["mask"] else None
-    except (FileNotFoundError, PermissionError) as error:
-        what = "the file" if reading == row["source"] else f"its mask {reading}"
-        # A link that leads nowhere is still there, unlike an object that was deleted after the listing.
-        missing = (
-            isinstance(error, FileNotFoundError) and reading == row["source"] and not os.path.islink(reading)
-        )
-        return Unread(f"{what} cannot be read: {error.strerror}", missing)
     except OSError as error:
-        raise ServiceError(f"{reading} cannot be read: {error.strerror}; check its storage") from error
-    return Content(image, mask, *content_key(image, mask))
+        if not isinstance(error, FileNotFoundError | PermissionError) and not stored(reading).parent.exists():
+            raise ServiceError(f"{reading}: {error.strerror}; check its storage, then run again") from error
+        if reading != row["source"]:
+            return Unread(f"its mask {reading} cannot be read: {error.strerror}")
+        # A link that leads nowhere is still there, unlike an object that was deleted after the listing.
+        missing = isinstance(error, FileNotFoundError) and not os.path.islink(reading)
+        return Unread(f"the file cannot be read: {error.strerror}", missing)
+    return Content(image, mask, *content_key(image, mask), stamp)

@@ -1,38 +1,43 @@
 """S3 as a Location. Endpoint, keys and profile come from the usual AWS settings."""
 
 import errno
+import io
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import botocore.exceptions
 import botocore.session
+import fsspec.asyn
 import s3fs
-import tenacity
 
 from leafcore.errors import InputError, ServiceError
+from tasks.retries import retried
 from tasks.storage import Entry, Location
 
 _Result = TypeVar("_Result")
-_ATTEMPTS = 3
-_FINAL = (FileNotFoundError, PermissionError, FileExistsError, botocore.exceptions.NoCredentialsError)
+_CHUNK = 1 << 20
+_DELETES_AT_ONCE = 1000
 _NO_KEYS = "no S3 credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+_KEY_FAULTS = (
+    botocore.exceptions.NoCredentialsError,
+    botocore.exceptions.PartialCredentialsError,
+    botocore.exceptions.ProfileNotFound,
+)
 
 
 @cache
 def filesystem() -> Any:
-    return s3fs.S3FileSystem(
-        use_listings_cache=False,
-        default_cache_type="none",
-        # With more, every read starts with a HEAD request.
-        max_concurrency=1,
-        config_kwargs={"max_pool_connections": 32, "retries": {"mode": "standard", "max_attempts": 2}},
-    )
+    # Retrying is left to `S3Path`. Done in each layer, the waits would multiply.
+    config = {"max_pool_connections": 64, "retries": {"total_max_attempts": 1}, "read_timeout": 30}
+    files = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True, config_kwargs=config)
+    files.retries = 1
+    return files
 
 
 @cache
@@ -53,6 +58,8 @@ def delta_options() -> dict[str, str]:
         "AWS_ENDPOINT_URL": client.endpoint_url,
         "AWS_ALLOW_HTTP": "true",
         "conditional_put": "etag",
+        # Ctrl-C cannot interrupt the retries of Delta's client.
+        "max_retries": "1",
     }
     return {name: value for name, value in options.items() if value}
 
@@ -60,19 +67,33 @@ def delta_options() -> dict[str, str]:
 class S3Path(Location):
     """Any fault that is not about the object itself is retried, and then raised as ServiceError."""
 
-    def read(self) -> bytes:
-        content: bytes = self._attempt(lambda: filesystem().cat_file(self.uri))
-        return content
+    def read_stamped(self) -> tuple[bytes, str]:
+        stamp = self.copy_into(content := io.BytesIO())
+        return content.getvalue(), stamp
 
     def open(self) -> BinaryIO:
-        stream: BinaryIO = self._attempt(lambda: filesystem().open(self.uri, "rb"))
-        return stream
+        return io.BufferedReader(_Ranges(self, self._call("head_object", Key=self._key)["ContentLength"]))
+
+    def copy_into(self, stream: BinaryIO, **options: str) -> str:
+        """Returns the stamp. s3fs's own read gives none, and holds the content twice."""
+
+        async def get(files: Any) -> str:
+            stream.seek(0)
+            stream.truncate()
+            answer = await files._call_s3("get_object", Bucket=self._bucket, Key=self._key, **options)
+            async with answer["Body"]:
+                while chunk := await answer["Body"].read(_CHUNK):
+                    stream.write(chunk)
+            return _stamp(answer)
+
+        stamp: str = self._attempt(lambda: fsspec.asyn.sync(filesystem().loop, get, filesystem()))
+        return stamp
 
     def write(self, content: bytes) -> None:
         self._call("put_object", Key=self._key, Body=content)
 
     def create(self, content: bytes) -> bool:
-        # Servers differ in how they refuse, and a retry may meet our own first attempt. The token settles both.
+        # Servers refuse in different ways, and a retry may meet our own first attempt. A token settles both.
         token = {"writer": uuid.uuid4().hex}
 
         def attempt() -> bool:
@@ -108,9 +129,7 @@ class S3Path(Location):
             return None
         if head.get("ContentType") in ("httpd/unix-directory", "application/x-directory"):
             return None
-        return Entry(
-            self.name, head["ContentLength"], head["ETag"].strip('"'), head["LastModified"].timestamp()
-        )
+        return Entry(self.name, head["ContentLength"], _stamp(head), head["LastModified"].timestamp())
 
     def children(self) -> list[str]:
         names: list[str] = []
@@ -124,30 +143,33 @@ class S3Path(Location):
         for page in self._pages():
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):
-                    modified = item["LastModified"].timestamp()
-                    yield Entry(item["Key"][start:], item["Size"], item["ETag"].strip('"'), modified)
+                    yield Entry(
+                        item["Key"][start:], item["Size"], _stamp(item), item["LastModified"].timestamp()
+                    )
 
     def remove(self) -> None:
-        keys = [*(self._prefix + entry.path for entry in self.walk()), self._key]
-        with ThreadPoolExecutor(16) as pool:
-            list(pool.map(lambda key: self._call("delete_object", Key=key), keys))
+        keys = iter([*(self._prefix + entry.path for entry in self.walk()), self._key])
+        while objects := [{"Key": key} for key in islice(keys, _DELETES_AT_ONCE)]:
+            self._call("delete_objects", Delete={"Objects": objects, "Quiet": True})
 
     @contextmanager
     def as_local(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as folder:
             local = Path(folder, self.name)
             if self.entry():
-                self._download(local)
+                self.fetch(local)
             for entry in () if local.exists() else self.walk():
                 if ".." not in entry.path.split("/"):
-                    (self / entry.path)._download(local / entry.path.lstrip("/"))
+                    (self / entry.path).fetch(local / entry.path.lstrip("/"))
             if not local.exists():
                 raise FileNotFoundError(errno.ENOENT, "No such object", self.uri)
             yield local
 
-    def _download(self, local: Path) -> None:
-        local.parent.mkdir(parents=True, exist_ok=True)
-        self._attempt(lambda: filesystem().get_file(self.uri, str(local)))
+    def fetch(self, spare: Path) -> Path:
+        spare.parent.mkdir(parents=True, exist_ok=True)
+        with spare.open("wb") as stream:
+            self.copy_into(stream)
+        return spare
 
     @property
     def _bucket(self) -> str:
@@ -177,27 +199,62 @@ class S3Path(Location):
         return self._attempt(lambda: filesystem().call_s3(method, Bucket=self._bucket, **arguments))
 
     def _attempt(self, request: Callable[[], _Result]) -> _Result:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(
-                lambda error: isinstance(error, Exception) and not isinstance(error, _FINAL)
-            ),
-            stop=tenacity.stop_after_attempt(_ATTEMPTS),
-            wait=tenacity.wait_random_exponential(0.3),
-        )
         try:
-            return retrying(request)
-        except tenacity.RetryError as error:
-            cause = error.last_attempt.exception()
-            raise ServiceError(
-                f"{self.uri}: S3 is not answering ({cause}); check AWS_ENDPOINT_URL"
-            ) from cause
-        except botocore.exceptions.NoCredentialsError:
-            raise InputError(f"{self.uri}: {_NO_KEYS}") from None
+            return retried(request, _is_passing)
+        except _KEY_FAULTS as error:
+            raise InputError(f"{self.uri}: {_NO_KEYS} ({error})") from None
         except FileNotFoundError:
             raise FileNotFoundError(errno.ENOENT, "No such object or bucket", self.uri) from None
-        except PermissionError as error:
-            code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+        except Exception as error:
+            code = _answer(error)[1]
+            if _is_passing(error):
+                raise ServiceError(
+                    f"{self.uri}: S3 is not answering ({code or error}); check it and AWS_ENDPOINT_URL"
+                ) from error
             if code in ("AccessDenied", "InvalidObjectState"):
                 raise PermissionError(errno.EACCES, f"S3 refused access ({code})", self.uri) from None
-            # Wrong or expired keys say nothing about the object.
-            raise InputError(f"{self.uri}: S3 refused the credentials ({code}); check the AWS keys") from None
+            if code:
+                # Wrong or expired keys say nothing about the object.
+                raise InputError(
+                    f"{self.uri}: S3 refused the request ({code}); check the bucket and the credentials"
+                ) from None
+            raise
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, path: S3Path, size: int) -> None:
+        self._path, self._size, self._at = path, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        if (count := max(0, min(len(buffer), self._size - self._at))) > 0:
+            self._path.copy_into(part := io.BytesIO(), Range=f"bytes={self._at}-{self._at + count - 1}")
+            buffer[:count] = part.getvalue()
+            self._at += count
+        return count
+
+
+def _stamp(described: dict[str, Any]) -> str:
+    return str(described["ETag"]).strip('"')
+
+
+def _answer(error: Exception) -> tuple[int | None, str | None]:
+    """The server's status and error code, if it answered. s3fs keeps them in the error's cause."""
+    response = getattr(error.__cause__, "response", None) or {}
+    return response.get("ResponseMetadata", {}).get("HTTPStatusCode"), response.get("Error", {}).get("Code")
+
+
+def _is_passing(error: Exception) -> bool:
+    status, code = _answer(error)
+    if status is None:
+        return not isinstance(error, _KEY_FAULTS) and getattr(error, "errno", None) != errno.ENOSPC
+    return status >= 500 or status in (408, 409, 429) or code in ("RequestTimeout", "IncompleteBody")

@@ -5,13 +5,17 @@ import re
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from shutil import rmtree
 from typing import BinaryIO, NamedTuple, Self
 
 from leafcore.errors import InputError
+
+# At the top of a disk, and often closed to users.
+_SYSTEM_FOLDER = re.compile(r"[.$@#]|lost\+found$|System Volume Information$")
 
 
 class Entry(NamedTuple):
@@ -43,11 +47,20 @@ class Location(ABC):
     def parent(self) -> Self:
         return type(self)(self.uri.rpartition("/")[0] or "/")
 
-    @abstractmethod
-    def read(self) -> bytes: ...
+    def read(self) -> bytes:
+        return self.read_stamped()[0]
 
     @abstractmethod
-    def open(self) -> BinaryIO: ...
+    def read_stamped(self) -> tuple[bytes, str]:
+        """The content with its own `Entry.stamp`, which may be newer than a listing's."""
+
+    @abstractmethod
+    def fetch(self, spare: Path) -> Path:
+        """The file on this disk: itself, or else a copy made at `spare`."""
+
+    @abstractmethod
+    def open(self) -> BinaryIO:
+        """For reading parts of a file."""
 
     @abstractmethod
     def write(self, content: bytes) -> None:
@@ -86,8 +99,14 @@ class Location(ABC):
 
 
 class LocalPath(Location):
-    def read(self) -> bytes:
-        return Path(self.uri).read_bytes()
+    def read_stamped(self) -> tuple[bytes, str]:
+        with self.open() as stream:
+            # Taken first, so that a file that is still being written looks changed next time.
+            stamp = _entry(self.name, os.fstat(stream.fileno())).stamp
+            return stream.read(), stamp
+
+    def fetch(self, spare: Path) -> Path:
+        return Path(self.uri)
 
     def open(self) -> BinaryIO:
         return Path(self.uri).open("rb")
@@ -114,9 +133,8 @@ class LocalPath(Location):
         try:
             with staged.open("wb") as stream:
                 yield stream
-                if not stream.closed:
-                    stream.flush()
-                    os.fsync(stream.fileno())
+            with staged.open("ab") as stream:
+                os.fsync(stream.fileno())
             publish(staged, self.uri)
         except OSError as error:
             error.filename = self.uri if error.filename in (None, str(staged)) else error.filename
@@ -140,13 +158,23 @@ class LocalPath(Location):
             real = os.path.realpath(f"{self.uri}/{prefix}")
             if real in above:
                 continue
-            with os.scandir(real) as items:
-                for item in items:
-                    if not item.is_dir():
+            try:
+                items = sorted(os.scandir(real), key=attrgetter("name"))
+            except FileNotFoundError:
+                # A folder may be deleted meanwhile. If all the others went too, the disk was unmounted.
+                if not self.children():
+                    raise
+                continue
+            for item in items:
+                path = prefix + item.name
+                with suppress(FileNotFoundError):
+                    if item.is_symlink() and not os.path.exists(item):
                         # A broken link is listed all the same, and then fails with its reason.
-                        yield _entry(prefix + item.name, item.stat(follow_symlinks=item.is_file()))
-                    elif item.name != "lost+found" and (item.name[0] != "." or os.access(item, os.R_OK)):
-                        folders.append((f"{prefix}{item.name}/", above | {real}))
+                        yield _entry(path, item.stat(follow_symlinks=False))
+                    elif item.is_file():
+                        yield _entry(path, item.stat())
+                    elif item.is_dir() and (os.access(item, os.R_OK) or not _SYSTEM_FOLDER.match(item.name)):
+                        folders.append((f"{path}/", above | {real}))
 
     def remove(self) -> None:
         if os.path.isdir(self.uri):
@@ -189,4 +217,8 @@ def check_readable(*uris: str) -> None:
 
 def stored(uri: str) -> Location:
     """A URI that `locate` or a listing gave earlier, taken exactly as it is."""
-    return type(locate(uri))(uri) if uri.startswith("s3://") else LocalPath(uri)
+    if not uri.startswith("s3://"):
+        return LocalPath(uri)
+    from tasks.s3 import S3Path
+
+    return S3Path(uri)

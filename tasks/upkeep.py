@@ -11,6 +11,7 @@ from tasks.catalogue import catalogue_table, labels_table, snapshot
 from tasks.collections import all_collections
 from tasks.delta import Table
 from tasks.registry import CLAIM, Registry
+from tasks.storage import Location
 from tasks.workspace import Workspace
 
 
@@ -32,32 +33,33 @@ def status(workspace: Workspace) -> dict[str, Any]:
     return {"workspace": workspace.root.uri, "collections": collections, "models": models}
 
 
-def compact(workspace: Workspace, older_than_hours: float) -> dict[str, int]:
+def compact(workspace: Workspace, older_than_hours: int) -> dict[str, int]:
     """Merge small files, and delete those that nothing has used for so long. No row is ever dropped."""
     features = workspace.root / "features"
     tables = [catalogue_table(workspace), labels_table(workspace), identifications_table(workspace)]
     # Merging takes the columns from the table's own log.
     tables += [Table(features / name, pa.schema([])) for name in features.children()]
-    cutoff = time.time() - 3600 * older_than_hours
     merged = sum(table.merge_small_files(tolerated=1) for table in tables)
-    removed = sum(table.remove_abandoned(cutoff) for table in tables)
+    removed = sum(table.remove_abandoned(older_than_hours) for table in tables)
 
-    registry = Registry(workspace)
-    unfinished = [
-        version.location
-        for name in registry.root.children()
-        for version in registry.claimed(name)
-        if (version.location / CHECKSUMS).entry() is None
-    ]
-    for folder in [
-        *unfinished,
-        *(workspace.scratch_root / name for name in workspace.scratch_root.children()),
-    ]:
-        entries = list(folder.walk())
-        if all(entry.modified < cutoff for entry in entries):
+    cutoff, registry = time.time() - 3600 * older_than_hours, Registry(workspace)
+    for name in workspace.scratch_root.children():
+        if paths := _unused_since(folder := workspace.scratch_root / name, cutoff):
+            folder.remove()
+            removed += len(paths)
+    for version in (version for name in registry.root.children() for version in registry.claimed(name)):
+        if CHECKSUMS not in (paths := _unused_since(version.location, cutoff)):
             # The claim stays, so that the number is never given to another model.
-            abandoned = [entry for entry in entries if entry.path != CLAIM]
-            for target in [folder / entry.path for entry in abandoned] if folder in unfinished else [folder]:
-                target.remove()
-            removed += len(abandoned)
+            for path in paths - {CLAIM}:
+                (version.location / path).remove()
+                removed += 1
     return {"merged": merged, "removed": removed}
+
+
+def _unused_since(folder: Location, cutoff: float) -> set[str]:
+    """The folder's files, if none was written after `cutoff`."""
+    try:
+        entries = list(folder.walk())
+    except (FileNotFoundError, NotADirectoryError):
+        return set()  # Its run has just ended.
+    return {entry.path for entry in entries} if all(entry.modified < cutoff for entry in entries) else set()

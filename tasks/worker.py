@@ -1,21 +1,27 @@
-"""What every task does on its worker first: check the code, and keep to its own thread."""
+"""What every task does on its worker first. The scheduler imports this file too, so it stays light."""
 
+import ctypes
 import hashlib
+import pickle
+import platform
 import sys
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import cv2
 from threadpoolctl import threadpool_limits
 
 import leafcore
 import tasks
 from leafcore.errors import InputError, LeafflowError
+from tasks.retries import patience
 from tasks.storage import stored
 
+CANNOT_SEE_WORKSPACE = "cannot see the workspace; use an s3:// or shared path, with the same credentials"
 _OTHER_CODE = "runs other leafflow code than this flow; install the same version there, and restart it"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_THREAD_SETTERS = {"cv2": "setNumThreads", "pyarrow": "set_cpu_count", "torch": "set_num_threads"}
 _limited_with = 0
 
 
@@ -29,6 +35,12 @@ def code_digest() -> str:
     return digest.hexdigest()[:16]
 
 
+def this_worker() -> str:
+    from distributed import get_worker
+
+    return f"Dask worker {get_worker().name} at {get_worker().address}"
+
+
 def inspect_worker(code: str, token: str) -> str | None:
     """What is wrong with this worker, if anything. `token` is a file that the flow has just written."""
     if code != code_digest():
@@ -36,38 +48,48 @@ def inspect_worker(code: str, token: str) -> str | None:
     try:
         stored(token).read()
     except (OSError, LeafflowError) as error:
-        return f"cannot see the workspace; use an s3:// or shared path, and give it the same credentials ({error})"
+        return f"{CANNOT_SEE_WORKSPACE} ({error})"
     return None
 
 
+@dataclass(frozen=True)
 class Call:
-    """A function and its arguments. Those at `awaited` are results of other tasks, which Dask passes in.
+    """A function and its arguments, pickled so that neither Dask nor a worker with other code looks inside.
 
-    Holding the rest here keeps Dask from searching through them.
+    The arguments at `awaited` are results of other tasks, which Dask passes in.
     """
 
-    def __init__(
-        self, code: str, function: Callable[..., Any], arguments: list[Any], awaited: list[int]
-    ) -> None:
-        self.code, self.function, self.arguments, self.awaited = code, function, arguments, awaited
+    code: str
+    patience: float
+    pickled: bytes
+    awaited: list[int]
 
     def __call__(self, *results: Any) -> Any:
         # Workers may join after the flow's own check.
         if self.code != code_digest():
-            from distributed import get_worker
-
-            raise InputError(f"Dask worker {get_worker().name} at {get_worker().address} {_OTHER_CODE}")
+            raise InputError(f"{this_worker()} {_OTHER_CODE}")
+        function, arguments = pickle.loads(self.pickled)
+        keep_freed_memory()
         use_one_thread()
         given = dict(zip(self.awaited, results, strict=True))
-        return self.function(*(given.get(at, argument) for at, argument in enumerate(self.arguments)))
+        with patience(self.patience):
+            return function(*(given.get(at, argument) for at, argument in enumerate(arguments)))
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Dask has glibc return memory at once, so that every temporary array costs page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def use_one_thread() -> None:
     """Dask runs a task per core already. Libraries are looked for again whenever more have been imported."""
     global _limited_with
     if _limited_with != len(sys.modules):
-        _limited_with = len(sys.modules)
         threadpool_limits(1)
-        cv2.setNumThreads(1)
-        if "torch" in sys.modules:
-            sys.modules["torch"].set_num_threads(1)
+        for module, setter in _THREAD_SETTERS.items():
+            # Another task may be half-way through importing it.
+            getattr(sys.modules.get(module), setter, int)(1)
+        _limited_with = len(sys.modules)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from leafcore.errors import InputError, LeafflowError
+from tasks.retries import patience
 from tasks.storage import Location, locate
 
 FORMAT = 1
@@ -22,9 +23,9 @@ class Workspace:
     def create(cls, uri: str) -> "Workspace":
         """Open a workspace, making it first if need be."""
         root = locate(uri)
-        if root.entry() is not None:
-            raise InputError(f"{root} is a file; --workspace takes a folder or an s3:// prefix")
         if MARKER not in root.children():
+            if root.entry() is not None:
+                raise InputError(f"{root} is a file; --workspace takes a folder or an s3:// prefix")
             (root / MARKER).create(json.dumps({"format": FORMAT}).encode())
         return cls.open(uri)
 
@@ -36,9 +37,9 @@ class Workspace:
         except (FileNotFoundError, NotADirectoryError):
             root.children()  # Names a mistyped bucket.
             raise InputError(
-                f"{root} is not a workspace yet; run `leafflow run SOURCE` to ingest and train, or give --workspace"
+                f"{root} is not a workspace yet; run `leafflow run SOURCE` first, or give --workspace"
             ) from None
-        except (json.JSONDecodeError, KeyError) as error:
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
             raise InputError(f"{root / MARKER} is damaged; restore it from a backup") from error
         if stored_format > FORMAT:
             raise InputError(f"{root} comes from a newer release (format {stored_format}); upgrade leafflow")
@@ -56,7 +57,7 @@ class Workspace:
             yield folder
         finally:
             # What cannot be removed now is left to `leafflow compact`, and must not hide the run's own error.
-            with suppress(OSError, LeafflowError):
+            with suppress(OSError, LeafflowError), patience(0):
                 folder.remove()
 
     def model_report(self, name: str, version: int) -> Location:
