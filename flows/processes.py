@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 from leafcore.errors import ServiceError
@@ -42,12 +43,18 @@ class Server:
 
 
 @contextmanager
-def serving(name: str, command: Sequence[str], environment: Mapping[str, str]) -> Iterator[Server]:
-    """Run `command` during the block. Ctrl-C does not reach it, so it is still there while the caller winds up."""
-    with tempfile.TemporaryFile("a+b") as log:
+def serving(
+    name: str,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    log_file: Path | None = None,
+    **starting: Any,
+) -> Iterator[Server]:
+    """Run `command` during the block. Ctrl-C does not reach it, so it is there while the caller winds up."""
+    with log_file.open("w+b") if log_file else tempfile.TemporaryFile("a+b") as log:
         options: dict[str, Any] = {"stdout": log, "stderr": log, "start_new_session": True}
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, env={**os.environ, **environment}, **options
+            command, stdin=subprocess.DEVNULL, env={**os.environ, **environment}, **options, **starting
         )
         watch = [sys.executable, "-I", "-S", "-c", _GUARDIAN, str(process.pid)]
         with process, subprocess.Popen(watch, stdin=subprocess.PIPE, **options) as guardian:
