@@ -8,13 +8,11 @@ from pydantic import Field
 from flows.artifacts import announce, show, table, text
 from flows.context import open_context, stage
 from flows.settings import Settings, load_settings
-from tasks.features import FeatureStore
-from tasks.ingestion import describe_unlisted
 from tasks.reproduction import RUNS, find_paper
 from tasks.reproduction.comparison import HEADINGS, as_cells
 from tasks.reproduction.report import write_report
 from tasks.reproduction.schedule import run_tables
-from tasks.reproduction.subjects import gather_subjects, list_labelled
+from tasks.reproduction.subjects import describe_subjects, gather_subjects, list_labelled
 from tasks.workspace import Workspace
 
 
@@ -29,19 +27,17 @@ def reproduce(
 ) -> dict[str, Any]:
     """Run a paper's experiments, or with `quick` its headline table. Training never sees these images."""
     settings, method = settings or load_settings(), find_paper(paper)
-    tables, seeds = [method.headline] if quick else method.tables, range(settings.seed, settings.seed + runs)
-    listed, labelled = stage("List images", list_labelled, source, labels)
+    tables = (method.headline,) if quick else method.tables
+    seeds = range(settings.seed, settings.seed + runs)
+    labelled = stage("List images", list_labelled, source, labels)
     with open_context(settings, Workspace.create(settings.workspace)) as context:
-        cluster, store = context.cluster, FeatureStore(context.workspace, method.recipe())
+        cluster, workspace, timeout = context.cluster, context.workspace, settings.image_timeout
         described = stage(
-            "Describe images", describe_unlisted, cluster, store, listed, settings.image_timeout
+            "Describe images", describe_subjects, cluster, workspace, method, labelled.images, timeout
         )
-        subjects = stage(
-            "Group images", gather_subjects, store, described, labelled, settings.max_failed_share
-        )
-        outcomes = stage("Run the experiments", run_tables, cluster, store, method, tables, subjects, seeds)
-        written = stage("Write the report", write_report, store, method, tables, subjects, outcomes)
-    result = {"paper": paper, "images": len(subjects.data.images), "failed": subjects.failed, **written}
+        subjects = stage("Group images", gather_subjects, labelled, described, settings.max_failed_share)
+        outcomes = stage("Run the experiments", run_tables, cluster, method, tables, subjects, seeds)
+    result = stage("Write the report", write_report, method, tables, subjects, outcomes)
     _tell(result)
     return result
 
@@ -53,6 +49,7 @@ def _tell(result: dict[str, Any]) -> None:
         paper,
         f"Reproduction of {paper}",
         table(HEADINGS, rows),
+        *map(text, result["notes"]),
         f"Report: {text(result['report'])}",
     )
     announce("reproduce.completed", "paper", paper, report=result["report"])

@@ -32,6 +32,7 @@ def reproduce(
     lines = [
         f"{headline.title} ({result['images']:,} images, {len(result['failed']):,} failed)",
         *common.columns(HEADINGS, map(as_cells, result["results"])),
+        *result["notes"],
         f"Report: {result['report']}",
         f"Tables: {result['csv']}",
     ]

@@ -7,7 +7,7 @@ from leafcore.arrays import Array
 from leafcore.errors import ImageError
 from leafcore.images import Picture
 from leafcore.parts import Segmentation, Segmenter
-from leafcore.segmentation.largest_object import largest_object
+from leafcore.segmentation.largest_object import holds_border, largest_object
 
 _BINS = 20
 
@@ -22,8 +22,7 @@ class HistogramValley(Segmenter):
         grey = cv2.cvtColor(picture.rgb, cv2.COLOR_RGB2GRAY)
         counts = cv2.calcHist([grey], [0], None, [_BINS], [0, 256]).ravel()
         dark = grey < int((valley(counts) + 0.5) * 256 / _BINS)
-        border = np.concatenate([dark[0], dark[-1], dark[:, 0], dark[:, -1]])
-        return largest_object(~dark if border.mean() > 0.5 else dark)
+        return largest_object(~dark if holds_border(dark) else dark)
 
 
 def valley(counts: Array) -> int:

@@ -3,13 +3,12 @@
 import cv2
 import numpy as np
 
-from leafcore.arrays import Mask
+from leafcore.arrays import Array, Mask
 from leafcore.errors import ImageError
 from leafcore.parts import Segmentation
 
 _FEWEST_OUTLINE_PIXELS = 20
 _SIZEABLE = 0.1
-_WHOLE_FRAME = 0.98
 
 
 def largest_object(foreground: Mask) -> Segmentation:
@@ -20,8 +19,13 @@ def largest_object(foreground: Mask) -> Segmentation:
         raise ImageError("no leaf found: nothing larger than a speck passes the threshold")
     # Outlines run through the centres of pixels, so half of each is missing from the polygon.
     areas = np.array([cv2.contourArea(outline) + len(outline) / 2 for outline in outlines])
-    if areas.max() > _WHOLE_FRAME * foreground.size:
-        raise ImageError("no leaf found: the background passes the threshold too; try the recipe 'leaf'")
     mask = np.zeros(foreground.shape, np.uint8)
     cv2.drawContours(mask, [outlines[areas.argmax()]], 0, 1, cv2.FILLED)
+    if holds_border(mask):
+        raise ImageError("no leaf found: the background passes the threshold too; try the recipe 'leaf'")
     return Segmentation(mask.view(bool), int((areas >= _SIZEABLE * areas.max()).sum()))
+
+
+def holds_border(mask: Array) -> bool:
+    """Whether a 0/1 map covers most of the frame's border, as a background does."""
+    return bool(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.5)

@@ -13,6 +13,7 @@ from tasks.reproduction.datasets import Dataset, published_table
 from tasks.reproduction.experiments import Paper, Table
 from tasks.reproduction.runs import Outcome
 from tasks.reproduction.schedule import Outcomes
+from tasks.training_set import TrainingSet
 
 HEADINGS = "", "Classifier", "Ours", "Published"
 _NAMING = "table", "dataset", "row", "classifier"
@@ -40,6 +41,9 @@ class Comparison:
     lines: list[Line]
     published_on: str
     same_data: bool
+
+    def has_published(self, measure: str) -> bool:
+        return any(measure in line.published for line in self.lines)
 
     def records(self) -> list[dict[str, Any]]:
         return [
@@ -69,21 +73,23 @@ def compare_table(paper: Paper, table: Table, outcomes: Outcomes, dataset: Datas
     return Comparison(table.key, table.title, table.heading, table.measures, lines, on, same)
 
 
-def compare_species(
-    paper: Paper, runs: Sequence[Outcome], species: list[str], dataset: Dataset
-) -> Comparison:
+def compare_species(paper: Paper, runs: Sequence[Outcome], data: TrainingSet, dataset: Dataset) -> Comparison:
     """Each species' accuracy over all the runs of the main result, and what it is most often taken for."""
     published, on, same = _published(paper, "species", dataset)
     by_species = {folder_class(row): figures for (row, _), figures in published.items()}
-    truth, predicted = pooled(runs)
+    (truth, predicted), species, sizes = pooled(runs), data.species, np.bincount(data.rows.labels)
     lines = []
     for label, name in enumerate(species):
         answers = predicted[truth == label]
-        ours: dict[str, Any] = {"accuracy": 100 * float((answers == label).mean())}
+        ours: dict[str, Any] = {
+            "images": int(sizes[label]),
+            "accuracy": 100 * float((answers == label).mean()),
+        }
         for mistake, _ in Counter(answers[answers != label].tolist()).most_common(1):
             ours["mistake"] = species[mistake]
         lines.append(Line(name, paper.best[1].label, ours, by_species.get(name, {})))
-    return Comparison("species", "Each species", "Species", ("accuracy", "mistake"), lines, on, same)
+    measures = "images", "accuracy", "mistake"
+    return Comparison("species", "Each species", "Species", measures, lines, on, same)
 
 
 def compare_others(paper: Paper, runs: Sequence[Outcome], dataset: Dataset) -> Comparison:

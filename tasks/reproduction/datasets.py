@@ -46,13 +46,14 @@ def recognise(paths: Sequence[str], species: Sequence[str], size: tuple[int, int
     named = official_species(paths)
     # Plenty of collections number their files from 1001, so the species must agree too.
     for name, known in (("Flavia", set(_flavia_numbers().values())), ("Swedish", set(_SWEDISH))):
-        by_files = named and named[0] == name and len(set(named[1])) == len(species) == len(known)
-        if by_files or (len(species) > len(known) / 2 and set(species) <= known):
+        by_files = named is not None and named[0] == name
+        renamed = by_files and len(species) == len(known)
+        if renamed or (set(species) <= known and (by_files or len(species) > len(known) / 2)):
             if name == "Flavia":
                 return Dataset(name, len(paths) == 1907 and size == (1600, 1200))
             return Dataset(name, len(paths) == 1125 and paths[0].lower().endswith((".tif", ".tiff")))
-    if (len(paths), len(species)) == (1290, 43):
-        return Dataset("D-Leaf", size == (250, 250))
+    if (len(paths), len(species), size) == (1290, 43, (250, 250)):
+        return Dataset("D-Leaf", True)
     return Dataset(None)
 
 

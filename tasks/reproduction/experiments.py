@@ -61,10 +61,10 @@ class Paper:
     changes: Mapping[str, Any] = field(default_factory=dict)
     per_species: Mapping[str, int] = field(default_factory=dict)
 
-    def recipe(self) -> Recipe:
+    def recipe(self, **changes: Any) -> Recipe:
         document = load_recipe(self.name).document
         descriptors = document["descriptors"] | self.changes.get("descriptors", {})
-        return parse_recipe({**document, **self.changes, "descriptors": descriptors})
+        return parse_recipe({**document, **self.changes, "descriptors": descriptors, **changes})
 
 
 def cumulative(steps: Mapping[str, tuple[str, ...]], protocol: Protocol) -> dict[str, Setup]:

@@ -20,7 +20,7 @@ def box_plot(comparison: Comparison) -> str:
     """Our runs as boxes and the published means as diamonds."""
     rows = list(dict.fromkeys(line.row for line in comparison.lines))
     classifiers = list(dict.fromkeys(line.classifier for line in comparison.lines))
-    axes, step = _axes(10, 1.1 + len(rows) * (0.14 + 0.16 * len(classifiers))), 0.8 / len(classifiers)
+    axes, step = _axes(9, 1.1 + len(rows) * (0.14 + 0.16 * len(classifiers))), 0.8 / len(classifiers)
     for index, (classifier, colour) in enumerate(zip(classifiers, COLOURS, strict=False)):
         lines = [line for line in comparison.lines if line.classifier == classifier]
         heights = np.arange(len(rows)) + (index + 0.5) * step - 0.4
@@ -53,6 +53,7 @@ def roc_plot(detections: Array) -> str:
     axes.plot(FALSE_ALARMS, detections.mean(axis=0), "k--", label="Mean of all species")
     axes.set_xscale("symlog", linthresh=FALSE_ALARMS[1], linscale=0.3)
     axes.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(0, 1))
+    axes.set_ylim(min(0.9, detections.min() - 0.03), 1.004)
     return _drawn(axes)
 
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 from leafcore.arrays import Array
 from leafcore.evaluation import evaluate
 from leafcore.images import decode
-from tasks.features import FeatureStore
 from tasks.reports.model import confusion_matrix
 from tasks.reports.page import render
 from tasks.reports.thumbnails import jpeg_uri
@@ -23,8 +22,9 @@ from tasks.tables import write_table
 
 # Each measure's heading and format.
 _MEASURES = {
+    "images": ("Images", "{:.0f}"),
     "accuracy": ("Accuracy (%)", "{:.2f}"),
-    "deviation": ("Standard deviation", "{:.1f}"),
+    "deviation": ("SD", "{:.1f}"),
     "precision": ("Precision", "{:.3f}"),
     "recall": ("Recall", "{:.3f}"),
     "f1": ("F1", "{:.3f}"),
@@ -47,13 +47,14 @@ _STAGE_SIDE = 400
 
 
 def write_report(
-    store: FeatureStore, paper: Paper, tables: Sequence[Table], subjects: Subjects, outcomes: Outcomes
+    paper: Paper, tables: Sequence[Table], subjects: Subjects, outcomes: Outcomes
 ) -> dict[str, Any]:
-    """Returns where the page and the CSV are, and the records of the headline table."""
+    """Returns the flow's result: where the page and the CSV are, and the records of the headline table."""
+    store = subjects.store
     runs, species, dataset = outcomes[paper.best], subjects.data.species, subjects.dataset
     headline = compare_table(paper, paper.headline, outcomes, dataset)
     experiments = [compare_table(paper, table, outcomes, dataset) for table in tables]
-    details = [compare_species(paper, runs, species, dataset), compare_others(paper, runs, dataset)]
+    details = [compare_species(paper, runs, subjects.data, dataset), compare_others(paper, runs, dataset)]
     detections = np.mean([run.detections for run in runs], axis=0)
     areas = np.trapezoid(detections, FALSE_ALARMS)
     hardest = np.argsort(areas, kind="stable")
@@ -80,7 +81,15 @@ def write_report(
     with csv.writing() as stream:
         write_table(pa.Table.from_pylist(records, _RECORD), stream, ".csv")
     report.write(page)
-    return {"report": report.uri, "csv": csv.uri, "results": headline.records()}
+    return {
+        "paper": paper.name,
+        "images": len(subjects.data.images),
+        "failed": subjects.failed,
+        "notes": subjects.notes,
+        "results": headline.records(),
+        "report": report.uri,
+        "csv": csv.uri,
+    }
 
 
 def _uri(image: Array) -> str:

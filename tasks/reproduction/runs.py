@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import log_softmax
@@ -20,6 +21,7 @@ from leafcore.sampling import assign_folds
 from tasks.reproduction.experiments import Entrant, Setup
 from tasks.reproduction.splits import Division
 
+_Part: TypeAlias = tuple[Array, Array]  # Points and their labels.
 _TUNING_FOLDS = 3
 FALSE_ALARMS = np.concatenate([[0], np.geomspace(1e-3, 1, 100)])
 
@@ -30,6 +32,7 @@ class Outcome:
 
     `detections` is (species, FALSE_ALARMS): the true positive rates of each species against the rest.
     `losses` is (epochs, 3): a network's cross-entropy on training, validation and test images.
+    Both are empty unless curves were asked for.
     """
 
     measures: dict[str, float]
@@ -40,7 +43,13 @@ class Outcome:
 
 
 def run_setup(
-    features: Array, rows: Rows, division: Division, recipe: Recipe, setup: Setup, entrants: Sequence[Entrant]
+    features: Array,
+    rows: Rows,
+    division: Division,
+    recipe: Recipe,
+    setup: Setup,
+    entrants: Sequence[Entrant],
+    curves: bool,
 ) -> dict[Entrant, Outcome]:
     """The entrants share the scaling and the selection, and each one's seconds include them."""
     started = time.thread_time()
@@ -57,10 +66,25 @@ def run_setup(
     outcomes = {}
     for entrant in entrants:
         started = time.thread_time()
-        predictor, losses = _fit(_tuned(entrant, learned, tuning, training), examples, validation, test)
-        scores = log_softmax(predictor.scores(Points(test[0])).astype(float), axis=1)
-        outcomes[entrant] = _outcome(scores, test[1], losses, shared + time.thread_time() - started)
+        learner = _tuned(entrant, learned, tuning, training)
+        if isinstance(learner, Perceptron):
+            fit = _fit_network(learner, examples, validation, test if curves else None)
+        else:
+            fit = _Fit(learner.fit(examples), {}, np.empty((0, 3)))
+        scores, truth = log_softmax(fit.predictor.scores(Points(test[0])).astype(float), axis=1), test[1]
+        measures = {"seconds": shared + time.thread_time() - started, **fit.measures}
+        predicted = scores.argmax(axis=1)
+        detections = _detections(scores, truth) if curves else np.empty((0, len(FALSE_ALARMS)))
+        outcomes[entrant] = Outcome(
+            measures | _scored(predicted, truth), truth, predicted, detections, fit.losses
+        )
     return outcomes
+
+
+class _Fit(NamedTuple):
+    predictor: Predictor
+    measures: dict[str, float]
+    losses: Array
 
 
 def _tuned(entrant: Entrant, features: Array, rows: Rows, training: Training) -> Learner:
@@ -72,38 +96,35 @@ def _tuned(entrant: Entrant, features: Array, rows: Rows, training: Training) ->
     return (field[0] if len(field) == 1 else choose(features, rows, training, field)[0]).learner
 
 
-def _fit(
-    learner: Learner, examples: Examples, validation: tuple[Array, Array], test: tuple[Array, Array]
-) -> tuple[Predictor, Array]:
-    if not isinstance(learner, Perceptron):
-        return learner.fit(examples), np.empty((0, 3))
-    parts = (examples.points.values, examples.labels), validation, test
+def _fit_network(learner: Perceptron, examples: Examples, validation: _Part, watched: _Part | None) -> _Fit:
+    """Only `validation` decides when to stop. With rows to be `watched`, every epoch's losses are kept."""
+    training = examples.points.values, examples.labels
+    parts = [training, validation, watched] if watched else []
     losses = []
 
-    def watched() -> Iterator[Network]:
+    def epochs() -> Iterator[Network]:
         for network in learner.train(examples, np.ones(len(examples.labels), bool)):
             losses.append([cross_entropy(network, *part) if len(part[1]) else np.nan for part in parts])
             yield network
 
-    return learner.stop_early(watched(), *validation), np.array(losses)
+    best = learner.stop_early(epochs(), *validation)
+    measures = {"epochs": len(losses), "training_loss": cross_entropy(best, *training)}
+    if len(validation[1]):
+        measures["validation_loss"] = cross_entropy(best, *validation)
+    return _Fit(best, measures, np.reshape(losses, (-1, 3)))
 
 
-def _outcome(scores: Array, truth: Array, losses: Array, seconds: float) -> Outcome:
-    predicted = scores.argmax(axis=1)
+def _scored(predicted: Array, truth: Array) -> dict[str, float]:
     precision, recall, f1, _ = precision_recall_fscore_support(
         truth, predicted, average="macro", zero_division=0
     )
     accuracy = 100 * float((predicted == truth).mean())
-    measures = {"accuracy": accuracy, "precision": precision, "recall": recall, "f1": f1, "seconds": seconds}
-    if np.isfinite(losses[:, 1]).any():
-        training_loss, validation_loss, _ = losses[losses[:, 1].argmin()]
-        measures |= {
-            "training_loss": training_loss,
-            "validation_loss": validation_loss,
-            "epochs": len(losses),
-        }
+    return {"accuracy": accuracy, "precision": precision, "recall": recall, "f1": f1}
+
+
+def _detections(scores: Array, truth: Array) -> Array:
     detections = []
     for label, column in enumerate(scores.T):
         false, true, _ = roc_curve(truth == label, column, drop_intermediate=False)
         detections.append(true[np.searchsorted(false, FALSE_ALARMS, side="right") - 1])
-    return Outcome(measures, truth, predicted, np.array(detections, np.float32), losses)
+    return np.array(detections, np.float32)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from tasks.cluster import Cluster
-from tasks.features import FeatureStore
 from tasks.reproduction.experiments import Entrant, Paper, Setup, Table
 from tasks.reproduction.runs import Outcome, run_setup
 from tasks.reproduction.subjects import Subjects
@@ -15,19 +14,15 @@ Outcomes: TypeAlias = dict[tuple[Setup, Entrant], list[Outcome]]
 
 
 def run_tables(
-    cluster: Cluster,
-    store: FeatureStore,
-    paper: Paper,
-    tables: Sequence[Table],
-    subjects: Subjects,
-    seeds: range,
+    cluster: Cluster, paper: Paper, tables: Sequence[Table], subjects: Subjects, seeds: range
 ) -> Outcomes:
     """An outcome per seed for every cell. Cells with the same protocol and seed test the same images."""
     wanted: dict[Setup, dict[Entrant, None]] = {}
     for table in tables:
         for setup in table.rows.values():
             wanted.setdefault(setup, {}).update(dict.fromkeys(table.entrants))
-    features, rows = load_features(cluster, store, subjects.data.images), subjects.data.rows
+    store, rows = subjects.store, subjects.data.rows
+    features = load_features(cluster, store, subjects.data.images)
     per_species = paper.per_species.get(subjects.dataset.name or "")
     jobs = [(setup, seed) for setup in wanted for seed in seeds]
     futures = [
@@ -39,6 +34,7 @@ def run_tables(
             store.recipe,
             setup,
             list(wanted[setup]),
+            setup == paper.best[0],
         )
         for setup, seed in jobs
     ]

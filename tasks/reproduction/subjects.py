@@ -9,50 +9,108 @@ import pyarrow.compute as pc
 
 from leafcore.errors import InputError
 from leafcore.images import Picture, decode
+from leafcore.recipes import Recipe
+from leafcore.segmentation.whole_frame import WholeFrame
 from leafcore.taxa import folder_class
 from tasks.catalogue import completed
+from tasks.cluster import Cluster
 from tasks.features import FeatureStore
+from tasks.ingestion import describe_unlisted
 from tasks.labels.store import read_labels
 from tasks.reproduction.datasets import Dataset, official_species, recognise
+from tasks.reproduction.experiments import Paper
 from tasks.sources import list_sources
 from tasks.storage import locate, stored
 from tasks.training_set import Selection, TrainingSet, assemble
+from tasks.workspace import Workspace
 
+_MOST_MISSED = 0.1
 _LABELS = pa.schema(
     dict.fromkeys(["label", "collection", "specimen", "gathering", "occurrence_id"], pa.string())
 )
 
 
 @dataclass(frozen=True)
-class Subjects:
-    """`sample` is one of the images. `failed` has the `source` and `reason` of those with no features."""
+class Labelled:
+    """LISTING rows of the images that have a species, a row of `labels` for each, and how many have none.
 
+    `download` is the data set whose official file names gave the species, if they did.
+    """
+
+    images: pa.Table
+    labels: pa.Table
+    unlabelled: int
+    download: str | None
+
+
+@dataclass(frozen=True)
+class Described:
+    """An OUTCOME row per image. `departure` tells the reader if the paper's segmentation was replaced."""
+
+    store: FeatureStore
+    outcomes: pa.Table
+    departure: str | None = None
+
+    @property
+    def without_leaf(self) -> int:
+        return sum((reason or "").startswith("no leaf") for reason in self.outcomes["reason"].to_pylist())
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """`sample` is one of the images. `failed` has the `source` and `reason` of those with no features.
+
+    `notes` are what a reader must know before trusting the figures.
+    """
+
+    store: FeatureStore
     data: TrainingSet
     dataset: Dataset
     sample: Picture
     failed: list[dict[str, str]]
+    unlabelled: int
+    notes: list[str]
 
 
-def list_labelled(source: str, table: str | None) -> tuple[pa.Table, pa.Table]:
-    """The LISTING rows of the images that have a species, and a row of labels for each."""
+def list_labelled(source: str, table: str | None) -> Labelled:
     images = list_sources([source], None)
+    assert images is not None
     root = f"{locate(source)}/"
     paths = [uri.removeprefix(root) for uri in images["source"].to_pylist()]
-    rows = _from_table(table, paths) if table else pa.table({"label": _from_names(paths)})
+    download, rows = (None, _from_table(table, paths)) if table else _from_names(paths)
     labels = completed(rows, _LABELS, collection="")
     if pc.count_distinct(labels["label"]).as_py() < 2:
         raise InputError(
             f"{source} holds fewer than two labelled species; give a folder per species, --labels, or the "
-            "official Flavia or Swedish download"
+            "official Flavia or Swedish download with no other images in it"
         )
     labelled = labels["label"].is_valid()
-    return images.filter(labelled), labels.filter(labelled)
+    return Labelled(images.filter(labelled), labels.filter(labelled), labels["label"].null_count, download)
 
 
-def gather_subjects(
-    store: FeatureStore, outcomes: pa.Table, labels: pa.Table, max_failed_share: float
-) -> Subjects:
-    """`outcomes` are those of describing the images of `list_labelled`, in the same order."""
+def describe_subjects(
+    cluster: Cluster, workspace: Workspace, paper: Paper, images: pa.Table, image_timeout: float
+) -> Described:
+    """By the paper's recipe. Its threshold suits one kind of background; on others, ours finds the leaves."""
+
+    def described_by(recipe: Recipe, departure: str | None = None) -> Described:
+        store = FeatureStore(workspace, recipe)
+        return Described(store, describe_unlisted(cluster, store, images, image_timeout), departure)
+
+    published = described_by(paper.recipe())
+    missed = published.without_leaf
+    if missed <= _MOST_MISSED * len(images) or isinstance(published.store.recipe.segmenter, WholeFrame):
+        return published
+    replaced = described_by(
+        paper.recipe(segmentation={"method": "plain"}),
+        f"The paper's threshold finds no leaf in {missed:,} of {len(images):,} images, so all were segmented "
+        "by leafflow's method for plain backgrounds instead.",
+    )
+    return replaced if replaced.without_leaf < missed / 2 else published
+
+
+def gather_subjects(labelled: Labelled, described: Described, max_failed_share: float) -> Subjects:
+    store, outcomes, labels = described.store, described.outcomes, labelled.labels
     failed = outcomes.filter(pc.field("reason").is_valid()).select(["source", "reason"]).to_pylist()
     if len(failed) > max_failed_share * len(outcomes) or len(failed) == len(outcomes):
         raise InputError(
@@ -65,17 +123,22 @@ def gather_subjects(
     data = assemble(images, store, Selection([], min_specimens=2))
     sample = decode(stored(data.images["source"][0].as_py()).read(), store.recipe.size)
     dataset = recognise(outcomes["source"].to_pylist(), data.species, sample.original_size)
-    return Subjects(data, dataset, sample, failed)
+    notes = [described.departure] if described.departure else []
+    if labelled.download:
+        notes.append(
+            f"The species come from the file names, read as those of the {labelled.download} download."
+        )
+    return Subjects(store, data, dataset, sample, failed, labelled.unlabelled, notes)
 
 
-def _from_names(paths: list[str]) -> list[str | None]:
+def _from_names(paths: list[str]) -> tuple[str | None, pa.Table]:
     folders = [posixpath.basename(posixpath.dirname(path)) for path in paths]
     # The downloads unpack into one folder, or into leaf1 to leaf15. Any other folders are the user's word.
     telling = {folder for folder in folders if not re.fullmatch(r"leaf\d+", folder)}
     if len(telling) <= 1 and (official := official_species(paths)):
-        return list(official[1])
+        return official[0], pa.table({"label": official[1]})
     classes = {folder: folder_class(folder) if folder.strip() else None for folder in set(folders)}
-    return [classes[folder] for folder in folders]
+    return None, pa.table({"label": pa.array([classes[folder] for folder in folders], pa.string())})
 
 
 def _from_table(table: str, paths: list[str]) -> pa.Table:
