@@ -31,6 +31,8 @@ _SIZES = (
 )
 TRAITS = (*_SIZES, *(Trait(name, method, 0) for name, method in geometry.RATIOS.items()))
 
+POSITION = ("centre_x_px", "centre_y_px")
+
 # The side of a speck, as a share of the sheet's longer side: about 5 mm.
 _SPECK = 0.012
 # Across this many pixels, half a pixel of doubt at the edge stays well under 1%.
@@ -40,7 +42,7 @@ _LARGEST_VIEW = 4096
 
 
 class Measurements(list[dict[str, float]]):
-    """A row of `TRAITS` per leaf. `dpi` is the file's resolution tag, if it has one; no value uses it."""
+    """`TRAITS` and `POSITION` of each leaf. `dpi` is the file's resolution tag; no value uses it."""
 
     dpi: float | None = None
 
@@ -114,4 +116,6 @@ def _measure_piece(
     own, others = in_view(labels == piece), in_view((labels > 0) & (labels != piece))
     shape = geometry.measure(refine(np.atleast_3d(view), own, others, scale.max() / step))
     pixel = step * math.sqrt(math.prod(original_size) / math.prod(pixels.shape[:2]))
-    return {trait.name: getattr(shape, trait.name) * pixel**trait.power for trait in _SIZES} | shape.ratios()
+    sizes = {trait.name: getattr(shape, trait.name) * pixel**trait.power for trait in _SIZES}
+    centre = (np.argwhere(labels == piece).mean(axis=0)[::-1] + 0.5) * original_size / labels.shape[::-1]
+    return sizes | shape.ratios() | dict(zip(POSITION, centre.round().tolist(), strict=True))

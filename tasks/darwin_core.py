@@ -1,8 +1,9 @@
 """Identifications and measurements in the forms that collection databases import."""
 
 import io
-from datetime import UTC, datetime
-from typing import Any, BinaryIO, Literal
+from collections.abc import Callable
+from datetime import UTC
+from typing import Any, BinaryIO
 from uuid import NAMESPACE_URL, uuid5
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -14,63 +15,56 @@ from leafcore.errors import InputError
 from tasks.labels.determinations import MACHINE
 from tasks.tables import write_table
 
+RECORD_KEYS = ("occurrence_id", "record_id", "catalog_number", "institution")
 # Symbiota keeps 45 characters of it.
 VERIFICATION_STATUS = "machine identification, not verified"
 
 _DWC = "http://rs.tdwg.org/dwc/terms/"
 _IS_CURRENT = "identificationIsCurrent"
 _OCCURRENCE = ("occurrenceID", "catalogNumber", "institutionCode")
-_IDENTIFICATION = (
-    *("identificationID", "scientificName", "taxonRank", "identifiedBy", "dateIdentified"),
-    *("identificationVerificationStatus", "identificationRemarks", _IS_CURRENT),
+_IDENTIFICATION = pa.schema(
+    (term, pa.string())
+    for term in (
+        *("identificationID", "scientificName", "taxonRank", "identifiedBy", "dateIdentified"),
+        *("identificationVerificationStatus", "identificationRemarks", _IS_CURRENT),
+    )
+)
+_MEASUREMENT = pa.schema(
+    (f"measurement{term}", pa.float64() if term == "Value" else pa.string())
+    for term in ("ID", "Type", "Value", "Unit", "Method", "DeterminedBy", "Remarks")
 )
 # Symbiota's import has its own names for three of the terms.
 _SYMBIOTA = {"scientificName": "sciname", _IS_CURRENT: "isCurrent", "identificationID": "sourceIdentifier"}
-_MEASUREMENT = (
-    *("occurrenceID", "measurementID", "measurementType", "measurementValue", "measurementUnit"),
-    *("measurementMethod", "measurementDeterminedBy", "measurementRemarks"),
-)
 
 
-def write_identifications(
-    rows: pa.Table, stream: BinaryIO, form: Literal["table", "archive", "symbiota"], suffix: str
-) -> None:
-    """Write each row as a further determination of its occurrence, never as the current one.
+def write_identifications(rows: pa.Table, stream: BinaryIO, suffix: str, symbiota: bool = False) -> int:
+    """Write each row as a further determination of its occurrence, never the current one. Returns how many.
 
-    `rows` has source, occurrence_id, record_id, catalog_number, institution, species, rank, confidence,
-    model, version and identified_at. The Symbiota form leaves out rows that it could not key to a record.
+    `rows` has source, RECORD_KEYS, species, rank, confidence, model, version and identified_at. The suffix
+    .zip gives an archive. Symbiota's form leaves out rows that it could not key to a record.
     """
-    table = _identifications(rows)
-    if form == "table":
-        write_table(table.select([*_OCCURRENCE, *_IDENTIFICATION, "associatedMedia"]), stream, suffix)
-    elif form == "archive":
-        _require(suffix, ".zip", "a Darwin Core Archive")
-        _write_archive(table, stream)
-    else:
-        _require(suffix, ".csv", "Symbiota's determination import")
-        write_table(_for_symbiota(table), stream, suffix)
+    table = _keyed(rows, _IDENTIFICATION, _identification)
+    if not symbiota:
+        _write(table, "Identification", stream, suffix)
+        return len(table)
+    if suffix.lower() != ".csv":
+        raise InputError(f"Symbiota does not import {suffix!r}; end the file's name in .csv")
+    keyed = table.filter(pc.field("occurrenceID").is_valid() | pc.field("catalogNumber").is_valid())
+    if len(table) and not len(keyed):
+        raise InputError(
+            "Symbiota finds a record by occurrenceID or catalogNumber, and these images have neither; "
+            "ingest them with --labels and the Symbiota export"
+        )
+    write_table(
+        keyed.drop_columns(["id", "taxonRank", "associatedMedia"]).rename_columns(_SYMBIOTA), stream, suffix
+    )
+    return len(keyed)
 
 
 def write_measurements(rows: pa.Table, stream: BinaryIO, suffix: str) -> None:
-    """Write source, occurrence_id, piece, trait, value, unit and method as MeasurementOrFact.
-
-    A row without a value is no measurement, and is left out.
-    """
-    schema = pa.schema(
-        (term, pa.float64() if term == "measurementValue" else pa.string()) for term in _MEASUREMENT
-    )
-    batches = (
-        pa.RecordBatch.from_pylist(
-            [_measurement(row) for row in batch.to_pylist() if row["value"] is not None], schema
-        )
-        for batch in rows.to_batches(8192)
-    )
-    write_table(pa.RecordBatchReader.from_batches(schema, batches), stream, suffix)
-
-
-def _require(suffix: str, expected: str, form: str) -> None:
-    if suffix.lower() != expected:
-        raise InputError(f"{form} is a {expected} file, not {suffix!r}; end the file's name in {expected}")
+    """Write source, RECORD_KEYS, piece, trait, value, unit and method as MeasurementOrFact."""
+    measured = rows.filter(pc.field("value").is_valid())
+    _write(_keyed(measured, _MEASUREMENT, _measurement), "MeasurementOrFact", stream, suffix)
 
 
 def _identifier(*parts: object) -> str:
@@ -78,72 +72,58 @@ def _identifier(*parts: object) -> str:
     return str(uuid5(NAMESPACE_URL, repr((MACHINE, *parts))))
 
 
-def _measurement(row: dict[str, Any]) -> dict[str, Any]:
-    values = (
-        row["occurrence_id"],
+def _identification(occurrence: str, row: dict[str, Any]) -> tuple[object, ...]:
+    return (
+        _identifier(occurrence, row["model"], row["version"]),
+        *(row["species"], row["rank"], f"{MACHINE} model {row['model']} version {row['version']}"),
+        row["identified_at"].astimezone(UTC).date().isoformat(),
+        *(VERIFICATION_STATUS, f"confidence {row['confidence']:.3f}", "0"),
+    )
+
+
+def _measurement(_: str, row: dict[str, Any]) -> tuple[object, ...]:
+    return (
         _identifier(row["source"], row["piece"], row["trait"], row["unit"]),
         *(row["trait"], row["value"], row["unit"], row["method"], MACHINE),
-        f"piece {row['piece']} of {row['source']}",
+        f"piece {row['piece']} of {row['source'].rpartition('/')[2]}",
     )
-    return dict(zip(_MEASUREMENT, values, strict=True))
 
 
-def _identifications(rows: pa.Table) -> pa.Table:
-    schema = pa.schema(
-        (term, pa.string()) for term in ("id", *_OCCURRENCE, *_IDENTIFICATION, "associatedMedia")
-    )
+def _keyed(
+    rows: pa.Table, terms: pa.Schema, values: Callable[[str, dict[str, Any]], tuple[object, ...]]
+) -> pa.Table:
+    """The core's id, the occurrence's keys, the `terms` that `values` gives, and the image."""
+    keys = [(term, pa.string()) for term in ("id", *_OCCURRENCE)]
+    schema = pa.schema([*keys, *terms, ("associatedMedia", pa.string())])
     owners: dict[str, str] = {}
-    batches = []
-    for batch in rows.to_batches(8192):
-        records = []
-        for row in batch.to_pylist():
-            number = row["catalog_number"] and ":".join(
-                filter(None, (row["institution"], row["catalog_number"]))
-            )
-            occurrence = row["occurrence_id"] or number or row["source"]
-            # Archives of two collections can use one record id for different occurrences.
-            core_id = row["record_id"] or occurrence
-            values = (
-                core_id
-                if owners.setdefault(core_id, occurrence) == occurrence
-                else f"{core_id}:{occurrence}",
-                *(row["occurrence_id"], row["catalog_number"], row["institution"]),
-                _identifier(occurrence, row["model"], row["version"]),
-                *(row["species"], row["rank"], f"{MACHINE} model {row['model']} version {row['version']}"),
-                *(_day(row["identified_at"]), VERIFICATION_STATUS, f"confidence {row['confidence']:.3f}"),
-                *("0", row["source"]),
-            )
-            records.append(dict(zip(schema.names, values, strict=True)))
-        batches.append(pa.RecordBatch.from_pylist(records, schema))
-    return pa.Table.from_batches(batches, schema)
+
+    def record(row: dict[str, Any]) -> dict[str, object]:
+        number = row["catalog_number"] and ":".join(filter(None, (row["institution"], row["catalog_number"])))
+        occurrence = row["occurrence_id"] or number or row["source"]
+        core_id = row["record_id"] or occurrence
+        # Archives of two collections can use one record id for different occurrences.
+        if owners.setdefault(core_id, occurrence) != occurrence:
+            core_id = f"{core_id}:{occurrence}"
+        about = core_id, row["occurrence_id"], row["catalog_number"], row["institution"]
+        return dict(zip(schema.names, (*about, *values(occurrence, row), row["source"]), strict=True))
+
+    batches = (list(map(record, batch.to_pylist())) for batch in rows.to_batches(8192))
+    return pa.Table.from_batches([pa.RecordBatch.from_pylist(batch, schema) for batch in batches], schema)
 
 
-def _day(moment: datetime) -> str:
-    return (moment.astimezone(UTC) if moment.tzinfo else moment).date().isoformat()
-
-
-def _for_symbiota(table: pa.Table) -> pa.Table:
-    keyed = table.filter(pc.field("occurrenceID").is_valid() | pc.field("catalogNumber").is_valid())
-    if table.num_rows and not keyed.num_rows:
-        raise InputError(
-            "Symbiota finds a record by occurrenceID or catalogNumber, and these images have neither; "
-            "ingest them with --labels and the Symbiota export"
-        )
-    terms = [term for term in (*_OCCURRENCE, *_IDENTIFICATION) if term != "taxonRank"]
-    return keyed.select(terms).rename_columns(_SYMBIOTA)
-
-
-def _write_archive(table: pa.Table, stream: BinaryIO) -> None:
-    """The core only identifies each occurrence. It holds no name that could overwrite a person's."""
+def _write(table: pa.Table, row_type: str, stream: BinaryIO, suffix: str) -> None:
+    """An archive's core only identifies each occurrence. It holds no name that could overwrite a person's."""
+    if suffix.lower() != ".zip":
+        write_table(table.drop_columns("id"), stream, suffix)
+        return
     core = table.group_by("id", use_threads=False).aggregate([(term, "first") for term in _OCCURRENCE])
     core = core.rename_columns({f"{term}_first": term for term in _OCCURRENCE}).select(["id", *_OCCURRENCE])
-    history = table.select(["id", *_IDENTIFICATION]).rename_columns({"id": "coreid"})
+    extension = table.drop_columns([*_OCCURRENCE, "associatedMedia"]).rename_columns({"id": "coreid"})
     meta = Element("archive", xmlns="http://rs.tdwg.org/dwc/text/")
     with ZipFile(stream, "w", ZIP_DEFLATED) as archive:
-        for tag, kind, part in (("core", "Occurrence", core), ("extension", "Identification", history)):
+        for tag, kind, part in (("core", "Occurrence", core), ("extension", row_type, extension)):
             name = f"{kind.lower()}.csv"
-            content = io.BytesIO()
-            write_table(part, content, ".csv")
+            write_table(part, content := io.BytesIO(), ".csv")
             archive.writestr(name, content.getbuffer())
             meta.append(_description(tag, kind, name, part.column_names))
         indent(meta)

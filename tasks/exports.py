@@ -13,13 +13,11 @@ from leafcore.errors import InputError
 from leafcore.model import combine
 from tasks.answers import from_row, identifications_table
 from tasks.catalogue import RECORD_COLUMNS, snapshot
-from tasks.darwin_core import write_identifications
+from tasks.darwin_core import RECORD_KEYS, write_identifications
 from tasks.features import FeatureStore, key_array, quality_of_images
 from tasks.storage import locate
 from tasks.tables import write_table
 from tasks.workspace import Workspace
-
-_KEYS = ("occurrence_id", "record_id", "catalog_number", "institution")
 
 
 @contextmanager
@@ -30,10 +28,11 @@ def writing(file: str) -> Iterator[tuple[BinaryIO, str]]:
 
 
 def export_features(store: FeatureStore, collections: list[str], file: str) -> int:
-    """A row per image that has features. Returns how many."""
+    """A row per image that has features, with its species if that is certain. Returns how many."""
     with snapshot(store.workspace) as current:
         images = current.query(
-            """SELECT key, list({'source': source, 'sha256': sha256, 'species': name} ORDER BY source) AS copies
+            """SELECT key, list(struct_pack(source, sha256, species := if(certain, name, NULL))
+                                ORDER BY source) AS copies
                FROM images WHERE key NOT NULL AND list_contains($names, collection) GROUP BY key""",
             names=collections,
         )
@@ -69,7 +68,8 @@ def export_catalogue(workspace: Workspace, collections: list[str], file: str) ->
                            WHEN source != min(source) OVER copies THEN 'duplicate' ELSE 'ok' END AS status,
                        name AS species, verbatim, certain, genus, family, origin AS label_origin, {record},
                        reason, flags, quality, collection, size, sha256, mask
-                FROM images LEFT JOIN (SELECT DISTINCT ON (key, fingerprint) * FROM judged) USING (key, fingerprint)
+                FROM images
+                LEFT JOIN (SELECT DISTINCT ON (key, fingerprint) * FROM judged) USING (key, fingerprint)
                 WHERE list_contains($names, collection)
                 WINDOW copies AS (PARTITION BY sha256) ORDER BY collection, path""",
             judged=quality_of_images(workspace, fingerprints),
@@ -81,33 +81,42 @@ def export_catalogue(workspace: Workspace, collections: list[str], file: str) ->
 
 
 def export_identifications(
-    workspace: Workspace, file: str, form: Literal["dwc", "symbiota", "plain"], model: str | None
+    workspace: Workspace,
+    file: str,
+    form: Literal["dwc", "symbiota", "plain"],
+    model: str | None = None,
+    collections: list[str] | None = None,
+    undetermined: bool = False,
 ) -> int:
     """The latest answer for each image. The Darwin Core forms have one per occurrence, and no unknowns."""
     with snapshot(workspace) as current:
         answers = current.query(
-            f"""SELECT answers.*, {", ".join(_KEYS)},
-                       coalesce(occurrence_id, collection || '/' || coalesce(record_id, specimen), answers.source) AS plant
+            f"""SELECT answers.*, {", ".join(RECORD_KEYS)},
+                       coalesce(occurrence_id, collection || '/' || coalesce(record_id, specimen),
+                                answers.source) AS plant
                 FROM answers LEFT JOIN images USING (sha256)
-                WHERE $model IS NULL OR model = $model
+                WHERE ($model IS NULL OR model = $model) AND ($all OR list_contains($names, collection))
                 -- A copy that was identified outside its collection takes the record of the original.
                 QUALIFY row_number() OVER (
-                    PARTITION BY answers.source
-                    ORDER BY identified_at DESC, images.source = answers.source DESC, occurrence_id, images.source) = 1
+                    PARTITION BY answers.source ORDER BY
+                    identified_at DESC, images.source = answers.source DESC, occurrence_id, images.source) = 1
+                    AND NOT ($undetermined AND coalesce(certain AND images.species NOT NULL, false))
                 ORDER BY plant, identified_at DESC, answers.source""",
             answers=identifications_table(workspace).dataset(),
             model=model,
+            all=not collections,
+            names=collections or [""],
+            undetermined=undetermined,
         )
     if not len(answers):
-        raise InputError("nothing has been identified yet; run `leafflow identify SOURCE` first")
+        which = "no such image" if model or collections or undetermined else "nothing"
+        raise InputError(f"{which} has been identified yet; run `leafflow identify SOURCE` first")
     rows = answers.drop_columns("plant") if form == "plain" else _per_occurrence(answers)
     with writing(file) as (stream, suffix):
-        if form == "plain":
-            write_table(rows, stream, suffix)
-        else:
-            dwc: Literal["archive", "table"] = "archive" if suffix.lower() == ".zip" else "table"
-            write_identifications(rows, stream, form if form == "symbiota" else dwc, suffix)
-    return len(rows)
+        if form != "plain":
+            return write_identifications(rows, stream, suffix, symbiota=form == "symbiota")
+        write_table(rows, stream, suffix)
+        return len(rows)
 
 
 def _per_occurrence(answers: pa.Table) -> pa.Table:

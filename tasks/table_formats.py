@@ -28,7 +28,7 @@ FORMULA_START = r"'*[\s]*[=+\-@]"
 _GUARDED = re.compile(f"'{FORMULA_START}")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MOST_PADDING = 256
-_EXCEL_ROWS = 1 << 20
+EXCEL_ROWS, EXCEL_COLUMNS = 1 << 20, 1 << 14
 
 
 def readings(path: Path, stack: ExitStack) -> list[Reading]:
@@ -119,7 +119,7 @@ def _sheet_rows(sheet: Any, width: int, source: str) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs write wrong ones.
     line = 0
     try:
-        for line, cells in zip(range(1, _EXCEL_ROWS + 1), sheet.iter_rows(), strict=False):
+        for line, cells in zip(range(1, EXCEL_ROWS + 1), sheet.iter_rows(), strict=False):
             padding = [""] * min(width - len(cells), _MOST_PADDING)
             yield line, _unguarded([_sheet_text(cell) for cell in cells]) + padding
     except (SyntaxError, ValueError, LookupError) as error:

@@ -19,14 +19,15 @@ import pyarrow.parquet as pq
 
 from leafcore.errors import InputError, suggest
 from tasks.delimited import Block, Report, pack_rows
-from tasks.table_formats import FORMULA_START, Reading, cell_text, readings
+from tasks.table_formats import EXCEL_COLUMNS, EXCEL_ROWS, FORMULA_START, Reading, cell_text, readings
 from tasks.zips import READ_ERRORS
 
 Aliases: TypeAlias = Mapping[str, Sequence[str]]
 
-WRITABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".json")
+WRITABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
 _HEADER_SEARCH_ROWS = 50
 _BATCH_ROWS = 8192
+_ROW_GROUP_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -136,22 +137,64 @@ def _distinct(header: list[str]) -> list[str]:
     return list(names)[1:]
 
 
+def check_writable(suffix: str) -> None:
+    if suffix.lower() not in WRITABLE_SUFFIXES:
+        raise InputError(f"a table cannot be written as {suffix!r}; {suggest(suffix, WRITABLE_SUFFIXES)}")
+
+
 def write_table(batches: pa.RecordBatchReader | pa.Table, stream: BinaryIO, suffix: str) -> None:
     """Write a batch at a time, in the format that `suffix` names. The stream stays open."""
+    check_writable(suffix)
     reader = batches.to_reader(_BATCH_ROWS) if isinstance(batches, pa.Table) else batches
     match suffix.lower():
         case ".csv":
             _write_delimited(reader, stream, ",")
         case ".tsv":
             _write_delimited(reader, stream, "\t")
+        case ".xlsx":
+            _write_workbook(reader, stream)
         case ".json":
             _write_json(reader, stream)
         case ".parquet":
-            with pq.ParquetWriter(stream, reader.schema, compression="zstd") as writer:
-                for batch in reader:
-                    writer.write_batch(batch)
-        case _:
-            raise InputError(f"a table cannot be written as {suffix!r}; {suggest(suffix, WRITABLE_SUFFIXES)}")
+            _write_parquet(reader, stream)
+
+
+def _write_parquet(reader: pa.RecordBatchReader, stream: BinaryIO) -> None:
+    """Small batches are gathered: with thousands of columns, each row group costs much in the footer."""
+    waiting, size = [], 0
+    with pq.ParquetWriter(stream, reader.schema, compression="zstd") as writer:
+        for batch in reader:
+            waiting.append(batch)
+            # Each column of a batch also holds some memory of its own.
+            if (size := size + batch.nbytes + 256 * batch.num_columns) > _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(waiting))
+                waiting, size = [], 0
+        writer.write_table(pa.Table.from_batches(waiting, reader.schema))
+
+
+def _write_workbook(reader: pa.RecordBatchReader, stream: BinaryIO) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell
+
+    table = reader.read_all()
+    if len(table) >= EXCEL_ROWS or table.num_columns > EXCEL_COLUMNS:
+        raise InputError("the table is larger than a sheet of Excel can be; write .csv or .parquet")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: object) -> object:
+        if value is None or isinstance(value, int | float):
+            return value
+        text = Cell(sheet, 1, 1, ILLEGAL_CHARACTERS_RE.sub("\ufffd", cell_text(value)))
+        text.data_type = "s"  # Never a formula.
+        return text
+
+    sheet.freeze_panes = "A2"
+    sheet.append(list(map(cell, table.column_names)))
+    for batch in table.to_batches(_BATCH_ROWS):
+        for row in batch.to_pylist():
+            sheet.append([cell(_finite(value)) for value in row.values()])
+    book.save(stream)
 
 
 def _write_delimited(reader: pa.RecordBatchReader, stream: BinaryIO, separator: str) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,10 +17,10 @@ from leafcore.classifiers.trials import Rows
 from leafcore.duplicates import SIGNATURE_BYTES, near_duplicates
 from leafcore.errors import TrainingError
 from leafcore.sampling import assign_folds
-from leafcore.taxa import parse_name
+from leafcore.taxa import is_family, parse_name
 from tasks.catalogue import Snapshot
 from tasks.features import FeatureStore, key_array, positions
-from tasks.labels.user_columns import column_values
+from tasks.labels.user_columns import stored_column
 
 Rank = Literal["species", "genus", "family"]
 
@@ -59,14 +58,28 @@ class TrainingSet:
 def labelled_images(current: Snapshot, selection: Selection) -> pa.Table:
     """Every usable image of the collections, with its `label` at the rank, or null."""
     images = current.query(
-        f"""SELECT {"*" if selection.hold_out else "* EXCLUDE (extra)"} FROM images
-            WHERE reason IS NULL AND list_contains($collections, collection) ORDER BY sha256, source""",
-        collections=selection.collections,
+        """SELECT * EXCLUDE (extra, verbatim, licence) FROM images
+           WHERE reason IS NULL AND list_contains($names, collection) ORDER BY sha256, source""",
+        names=selection.collections,
     )
+    # Herbaria differ on Aceraceae or Sapindaceae, but a genus must not be split between two classes.
+    families = current.query(
+        """SELECT genus, first(family ORDER BY uses DESC, family) AS family
+           FROM (SELECT genus, family, count(*) AS uses FROM labels
+                 WHERE genus NOT NULL AND family NOT NULL AND list_contains($names, collection) GROUP BY ALL)
+           GROUP BY genus""",
+        names=selection.collections,
+    )
+    family_of = {row["genus"]: row["family"] for row in families.to_pylist()}
     ranks = ["name", "species", "genus", "family", "certain"]
     taxa = list(zip(*(images[column].to_pylist() for column in ranks), strict=True))
-    classes = {taxon: _class_of(selection, *taxon) for taxon in set(taxa)}
-    return images.append_column("label", pa.array([classes[taxon] for taxon in taxa], pa.string()))
+    classes = {taxon: _class_of(selection, family_of, *taxon[:4]) for taxon in set(taxa) if taxon[4]}
+    images = images.append_column("label", pa.array(map(classes.get, taxa), pa.string()))
+    if not selection.hold_out:
+        return images
+    values = stored_column(current, selection.collections, selection.hold_out)
+    found = pc.index_in(_within_collection(images, "path"), _within_collection(values, "path"))
+    return images.append_column("held_out", pc.utf8_lower(values["value"]).take(found))
 
 
 def assemble(images: pa.Table, store: FeatureStore, selection: Selection) -> TrainingSet:
@@ -74,40 +87,41 @@ def assemble(images: pa.Table, store: FeatureStore, selection: Selection) -> Tra
     labelled = images.filter(pc.field("label").is_valid())
     if not len(labelled):
         raise TrainingError(
-            f"none of the {len(images):,} images has a {selection.rank} to learn; put them in a folder per "
-            "species, or ingest them with --labels"
+            f"none of the {len(images):,} images has a certain {selection.rank} to learn; put them in a "
+            "folder per species, ingest them with --labels, or give the --rank of their names"
         )
     signatures, described = _signatures(store, key_array(labelled["key"]))
     labelled, signatures = labelled.filter(described), signatures[described]
-    content, classes = _codes(labelled["sha256"]), _codes(labelled["label"])
-    conflicting = np.isin(content, content[classes != classes[_first(content)]])
-    distinct = (_first(content) == np.arange(len(content))) & ~conflicting
+    names = sorted(labelled["label"].unique().to_pylist())
+    classes = pc.index_in(labelled["label"], pa.array(names, pa.string())).to_numpy()
+    original = _first(_codes(labelled["sha256"]))
+    conflicting = np.isin(original, original[classes != classes[original]])
+    distinct = (original == np.arange(len(original))) & ~conflicting
     kept = np.flatnonzero(distinct)
     similar = kept[near_duplicates(signatures[kept])] if len(kept) else np.empty((0, 2), int)
     groups = _groups(labelled, similar)
 
-    names = np.array(labelled["label"].to_pylist(), object)
-    specimens = Counter(name for name, _ in set(zip(names[kept], groups[kept].tolist(), strict=True)))
-    rare = {name: specimens[name] for name in sorted(set(names)) if specimens[name] < selection.min_specimens}
-    species = sorted(set(specimens) - set(rare))
+    pairs = np.unique(np.column_stack([classes[kept], groups[kept]]), axis=0)
+    specimens = np.bincount(pairs[:, 0], minlength=len(names))
+    usable = specimens >= selection.min_specimens
+    species = [names[code] for code in np.flatnonzero(usable)]
     if len(species) < 2:
         raise TrainingError(
-            f"training needs at least two species with {selection.min_specimens} specimens each, and has "
-            f"{len(species)} ({', '.join(species) or 'none'}), besides {len(rare)} with fewer; ingest more labelled images"
+            f"training needs at least two classes with {selection.min_specimens} independent specimens each, "
+            f"and has {len(species)} ({', '.join(species) or 'none'}), besides {len(names) - len(species)} "
+            "with fewer; ingest more labelled images"
         )
-    code = {name: index for index, name in enumerate(species)}
-    kept = kept[[name in code for name in names[kept]]]
-    labels, groups = (
-        np.array([code[name] for name in names[kept]]),
-        np.unique(groups[kept], return_inverse=True)[1],
-    )
+    kept = kept[usable[classes[kept]]]
+    labels, groups = (np.unique(codes[kept], return_inverse=True)[1] for codes in (classes, groups))
     chosen = labelled.take(kept)
     left_out = {
         "unlabelled": len(images) - len(described),
         "not_measurable": int((~described).sum()),
         "conflicting": int(conflicting.sum()),
         "copies": int((~distinct & ~conflicting).sum()),
-        "rare_species": [{"species": name, "specimens": count} for name, count in rare.items()],
+        "rare_species": [
+            {"species": names[code], "specimens": int(specimens[code])} for code in np.flatnonzero(~usable)
+        ],
     }
     rows = Rows(labels, groups, _folds(chosen, labels, groups, selection), selection.seed)
     return TrainingSet(chosen.select(["source", "sha256", "key", "label"]), rows, species, left_out)
@@ -115,20 +129,21 @@ def assemble(images: pa.Table, store: FeatureStore, selection: Selection) -> Tra
 
 def _class_of(
     selection: Selection,
+    family_of: dict[str | None, str],
     name: str | None,
     species: str | None,
     genus: str | None,
     family: str | None,
-    certain: bool | None,
 ) -> str | None:
     synonyms = selection.synonyms or {}
     if accepted := synonyms.get(name or "") or synonyms.get(species or ""):
         taxon = parse_name(accepted)
-        species, genus = taxon.species or (species and accepted), taxon.genus
-    if not certain:
-        return None
-    label = {"species": species, "genus": genus, "family": family}[selection.rank]
-    return synonyms.get(label, label) if label and selection.rank != "species" else label or None
+        # A folder's class, such as `Acer`, has no species of its own.
+        species, genus = taxon.species or (accepted if species == name else None), taxon.genus
+        family = accepted if is_family(accepted) else family
+    genus = synonyms.get(genus or "", genus)
+    label = {"species": species, "genus": genus, "family": family_of.get(genus, family)}[selection.rank]
+    return synonyms.get(label or "", label)
 
 
 def _signatures(store: FeatureStore, keys: Array) -> tuple[Array, Array]:
@@ -144,9 +159,9 @@ def _signatures(store: FeatureStore, keys: Array) -> tuple[Array, Array]:
     return signatures[inverse], stored[inverse]
 
 
-def _codes(column: pa.ChunkedArray) -> Array:
+def _codes(column: pa.Array | pa.ChunkedArray) -> Array:
     """An integer per distinct value, and -1 for null."""
-    codes: Array = column.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    codes: Array = pc.index_in(column, column.unique(), skip_nulls=True).fill_null(-1).to_numpy()
     return codes
 
 
@@ -156,12 +171,22 @@ def _first(codes: Array) -> Array:
     return np.where(codes < 0, np.arange(len(codes)), first[inverse])
 
 
+def _within_collection(images: pa.Table, column: str) -> pa.Array:
+    return pc.binary_join_element_wise(images["collection"], images[column], "/").combine_chunks()
+
+
 def _groups(images: pa.Table, similar: Array) -> Array:
     """Rows are one group if any chain of shared content, specimen, gathering or likeness joins them."""
     own = np.arange(len(images))
-    # Two collections may well both have a specimen 1.
-    specimen = pc.binary_join_element_wise(images["collection"], images["specimen"], "/")
-    shared = specimen, images["sha256"], images["gathering"], images["occurrence_id"]
+    # Two collections may well both have a specimen 1, but under one name it may be one sheet scanned twice.
+    shared = [
+        _within_collection(images, "specimen"),
+        images["sha256"],
+        images["gathering"],
+        images["occurrence_id"],
+    ]
+    if "catalog_number" in images.column_names:
+        shared.append(pc.binary_join_element_wise(images["label"], images["catalog_number"], "/"))
     links = np.concatenate([similar, *(np.column_stack([own, _first(_codes(column))]) for column in shared)])
     graph = coo_array((np.ones(len(links), bool), tuple(links.T)), shape=(len(own), len(own)))
     groups: Array = connected_components(graph, directed=False)[1]
@@ -171,7 +196,7 @@ def _groups(images: pa.Table, similar: Array) -> Array:
 def _folds(images: pa.Table, labels: Array, groups: Array, selection: Selection) -> Array:
     if not selection.hold_out:
         return assign_folds(labels, groups, FOLDS, selection.seed)
-    values = _codes(pa.chunked_array([column_values(images, selection.hold_out)], pa.string()))
+    values = _codes(images["held_out"])
     if len(np.unique(values)) < 2:
         raise TrainingError(f"all images have the same {selection.hold_out}, so none can be held out by it")
     return assign_folds(np.zeros_like(labels), values, FOLDS, selection.seed)

@@ -9,30 +9,35 @@ import pyarrow as pa
 
 from leafcore.errors import ImageError, InputError
 from leafcore.recipes import Recipe
-from leafcore.traits import TRAITS, measure
+from leafcore.taxa import is_placeholder
+from leafcore.traits import POSITION, TRAITS, Trait, measure
 from tasks.catalogue import snapshot
 from tasks.cluster import Cluster
 from tasks.collections import Collection
-from tasks.darwin_core import write_measurements
+from tasks.darwin_core import RECORD_KEYS, write_measurements
 from tasks.dispatch import map_batches
 from tasks.exports import writing
-from tasks.labels.store import read_labels
-from tasks.labels.user_columns import column_values
+from tasks.features import quality_of_images
+from tasks.labels.store import read_column
+from tasks.labels.user_columns import stored_column
 from tasks.reading import Unread, read_ahead
-from tasks.storage import locate
 from tasks.tables import write_table
 from tasks.workspace import Workspace
 
 _MM_PER_INCH = 25.4
-_UNITS = {1: ("px", "mm"), 2: ("px2", "mm2")}
-_ABOUT = {"source": pa.string(), "species": pa.string(), "occurrence_id": pa.string(), "piece": pa.int64()}
-_VALUES = [
-    f"{trait.name}_{unit}" if unit else trait.name
+_SCALE = "pixels_per_mm"
+_UNITS = {0: (None,), 1: ("px", "mm"), 2: ("px2", "mm2")}
+_COLUMNS: dict[str, tuple[Trait, str | None]] = {
+    f"{trait.name}_{unit}" if unit else trait.name: (trait, unit)
     for trait in TRAITS
-    for unit in _UNITS.get(trait.power, [""])
-]
+    for unit in _UNITS[trait.power]
+}
+_ORDER = [("source", "ascending"), ("piece", "ascending")]
 SCHEMA = pa.schema(
-    _ABOUT | dict.fromkeys(["pixels_per_mm", *_VALUES], pa.float64()) | {"reason": pa.string()}
+    dict.fromkeys(["source", "species", *RECORD_KEYS], pa.string())
+    | {"piece": pa.int64()}
+    | dict.fromkeys([*POSITION, _SCALE, *_COLUMNS], pa.float64())
+    | {"flags": pa.list_(pa.string()), "reason": pa.string()}
 )
 
 
@@ -54,58 +59,64 @@ def measure_collections(
     workspace: Workspace, cluster: Cluster, collections: list[Collection], scale: Scale
 ) -> pa.Table:
     """A SCHEMA row per leaf or piece. An image that cannot be measured has one row, with the reason."""
+    listed = [_images(workspace, collection, scale, collections) for collection in collections]
+    if (scale.table or scale.column) and all(rows[_SCALE].null_count == len(rows) for rows in listed):
+        raise InputError(f"{scale.table or scale.column} has a scale for none of the images")
     measured = [SCHEMA.empty_table()]
-    for collection in collections:
-        with snapshot(workspace) as current:
-            images = current.query("FROM images WHERE collection = $name ORDER BY path", name=collection.name)
-        scales = _scales(images, collection, scale)
-        images = images.select(["source", "size", "mask", "name", "occurrence_id", "reason"])
-        job = collection.parsed_recipe, scale
+    for collection, images in zip(collections, listed, strict=True):
         measured += map_batches(
-            cluster, "Measuring", _measure_batch, job, images.append_column("scale", scales)
+            cluster, "Measuring", _measure_batch, (collection.parsed_recipe, scale), images
         )
-    return pa.concat_tables(measured).sort_by([("source", "ascending"), ("piece", "ascending")])
+    return pa.concat_tables(measured).sort_by(_ORDER)
 
 
 def write_traits(rows: pa.Table, file: str, form: Literal["plain", "dwc"]) -> None:
     with writing(file) as (stream, suffix):
         if form == "plain":
             write_table(rows, stream, suffix)
-            return
-        facts = []
-        for trait in TRAITS:
-            for unit in _UNITS.get(trait.power, [None]):
-                part = rows.select(["source", "occurrence_id", "piece"])
-                part = part.append_column("value", rows[f"{trait.name}_{unit}" if unit else trait.name])
-                for name, text in (("trait", trait.name), ("unit", unit), ("method", trait.method)):
-                    part = part.append_column(name, pa.repeat(pa.scalar(text, pa.string()), len(rows)))
-                facts.append(part)
-        write_measurements(
-            pa.concat_tables(facts).sort_by([("source", "ascending"), ("piece", "ascending")]), stream, suffix
+        else:
+            facts = pa.concat_tables(_facts(rows, column) for column in _COLUMNS)
+            write_measurements(facts.sort_by(_ORDER), stream, suffix)
+
+
+def _facts(rows: pa.Table, column: str) -> pa.Table:
+    trait, unit = _COLUMNS[column]
+    facts = rows.select(["source", *RECORD_KEYS, "piece", column]).rename_columns({column: "value"})
+    for name, text in (("trait", trait.name), ("unit", unit), ("method", trait.method)):
+        facts = facts.append_column(name, pa.repeat(pa.scalar(text, pa.string()), len(rows)))
+    return facts
+
+
+def _images(workspace: Workspace, collection: Collection, scale: Scale, peers: list[Collection]) -> pa.Table:
+    """What workers need to read a collection's images, and the columns that their rows begin with."""
+    texts: dict[str, str | None] = {}
+    with snapshot(workspace) as current:
+        images = current.query(
+            f"""SELECT path, source, size, mask, reason, flags, {", ".join(RECORD_KEYS)},
+                       if(certain, name, NULL) AS species
+                FROM images LEFT JOIN (SELECT DISTINCT ON (key) key, flags FROM judged) USING (key)
+                WHERE collection = $name ORDER BY path""",
+            judged=quality_of_images(workspace, [collection.parsed_recipe.fingerprint]),
+            name=collection.name,
         )
+        paths = images["path"].to_pylist()
+        if scale.table:
+            values = read_column(scale.table, paths, collection.pattern, scale.column or _SCALE)
+            texts = dict(zip(paths, values, strict=True))
+        elif scale.column:
+            stored = stored_column(current, [peer.name for peer in peers], scale.column).to_pylist()
+            texts = {row["path"]: row["value"] for row in stored if row["collection"] == collection.name}
+    scales = [_number(texts.get(path) or "", scale.table or scale.column, path) for path in paths]
+    return images.append_column(_SCALE, pa.array(scales, pa.float64()))
 
 
-def _scales(images: pa.Table, collection: Collection, scale: Scale) -> pa.Array:
-    paths, texts = images["path"].to_pylist(), [None] * len(images)
-    if scale.table:
-        rows = read_labels(locate(scale.table).uri, paths, collection.pattern).rows
-        by_path = dict(
-            zip(rows["image"].to_pylist(), column_values(rows, scale.column or "pixels_per_mm"), strict=True)
-        )
-        return _numbers(paths, [by_path.get(path) for path in paths])
-    return _numbers(paths, column_values(images, scale.column) if scale.column else list(texts))
-
-
-def _numbers(paths: list[str], texts: list[str | None]) -> pa.Array:
-    for path, text in zip(paths, texts, strict=True):
-        # No scanner gives a thousand pixels a millimetre, so a comma can only be a decimal mark.
-        if text is not None and not (
-            re.fullmatch(r"\d*[.,]?\d+", text) and float(text.replace(",", ".")) > 0
-        ):
-            raise InputError(
-                f"the scale of {path} is {text!r}; give a positive number of pixels per millimetre"
-            )
-    return pa.array([text and float(text.replace(",", ".")) for text in texts], pa.float64())
+def _number(text: str, origin: str | None, path: str) -> float | None:
+    if is_placeholder(text):
+        return None
+    # No scanner gives a thousand pixels a millimetre, so a comma can only be a decimal mark.
+    if re.fullmatch(r"\d*[.,]?\d+(E[+-]?\d\d?)?", text, re.I) and (number := float(text.replace(",", "."))):
+        return number
+    raise InputError(f"{origin}: the scale of {path} is {text!r}; give a positive number of pixels per mm")
 
 
 def _measure_batch(job: tuple[Recipe, Scale], _: int, batch: pa.Table) -> pa.Table:
@@ -115,7 +126,6 @@ def _measure_batch(job: tuple[Recipe, Scale], _: int, batch: pa.Table) -> pa.Tab
 def _measure_images(recipe: Recipe, scale: Scale, images: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     contents = read_ahead([image for image in images if image["reason"] is None])
     for image in images:
-        about = {"source": image["source"], "species": image["name"], "occurrence_id": image["occurrence_id"]}
         try:
             # One that failed at ingest is not opened again: it may be what crashed a worker.
             content = Unread(image["reason"]) if image["reason"] else next(contents)
@@ -124,16 +134,13 @@ def _measure_images(recipe: Recipe, scale: Scale, images: list[dict[str, Any]]) 
             if not (pieces := measure(content.image, recipe, content.mask)):
                 raise ImageError("it holds only specks")
         except ImageError as error:
-            yield about | {"reason": str(error)}
+            yield image | {"reason": str(error)}
             continue
         tagged = pieces.dpi / _MM_PER_INCH if scale.use_dpi and pieces.dpi else None
-        per_mm = image["scale"] or tagged or scale.pixels_per_mm
+        per_mm = image[_SCALE] or tagged or scale.pixels_per_mm
         for number, piece in enumerate(pieces, 1):
-            row = about | {"piece": number, "pixels_per_mm": per_mm, **piece}
-            for trait in (trait for trait in TRAITS if trait.power):
-                in_pixels, in_mm = (f"{trait.name}_{unit}" for unit in _UNITS[trait.power])
-                row |= {
-                    in_pixels: piece[trait.name],
-                    in_mm: per_mm and piece[trait.name] / per_mm**trait.power,
-                }
+            row = image | piece | {"piece": number, _SCALE: per_mm}
+            for column, (trait, unit) in _COLUMNS.items():
+                per_unit = per_mm if unit in ("mm", "mm2") else 1
+                row[column] = per_unit and piece[trait.name] / per_unit**trait.power
             yield row

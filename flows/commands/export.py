@@ -1,5 +1,6 @@
-"""export features, catalogue, traits and identifications."""
+"""export features, catalogue, traits, identifications and links."""
 
+from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
@@ -9,7 +10,7 @@ from flows.launch import run_flow
 from leafcore.errors import InputError
 
 app = Typer(help="Write the workspace's tables as plain files.", no_args_is_help=True)
-File = Annotated[str, Argument(metavar="FILE", help="A .csv, .tsv, .parquet or .json file, local or s3://.")]
+File = Annotated[str, Argument(metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet or .json file.")]
 
 
 @app.command()
@@ -58,20 +59,45 @@ def identifications(
         Option("--format", help="Darwin Core, Symbiota's determination import, or every answer as it is."),
     ] = "dwc",
     model: Annotated[str | None, Option("--model", metavar="NAME", help="Only this model's answers.")] = None,
+    collection: common.Collections = None,
+    undetermined: Annotated[
+        bool, Option("--undetermined", help="Only specimens that no person has named to species.")
+    ] = False,
     workspace: common.Workspace = None,
     as_json: common.Json = False,
 ) -> None:
     """The latest answers, as determinations to import."""
+    from tasks.collections import named_collections
     from tasks.exports import export_identifications
 
-    _done(export_identifications(common.open_workspace(workspace), file, form, model), file, as_json)
+    opened = common.open_workspace(workspace)
+    if collection:
+        named_collections(opened, collection)
+    _done(export_identifications(opened, file, form, model, collection, undetermined), file, as_json)
+
+
+@app.command()
+def links(
+    file: Annotated[str, Argument(metavar="FILE", help="A text file, for a download tool.")],
+    labels: Annotated[str, Option("--labels", metavar="ARCHIVE", help="A Darwin Core Archive or a table.")],
+    workspace: common.Workspace = None,
+    as_json: common.Json = False,
+) -> None:
+    """The links of all of an archive's images, for when you have none of them yet."""
+    from tasks.labels.store import read_labels, write_links
+    from tasks.storage import locate
+
+    found = read_labels(locate(labels).uri, [], None).missing_links
+    write_links(found, locate(file))
+    _done(len(found), file, as_json, "links")
 
 
 @app.command()
 def traits(
     file: File,
     form: Annotated[
-        Literal["plain", "dwc"], Option("--format", help="A row per leaf, or MeasurementOrFact.")
+        Literal["plain", "dwc"],
+        Option("--format", help="A row per leaf, or MeasurementOrFact as a table or .zip."),
     ] = "plain",
     pixels_per_mm: Annotated[
         float | None, Option("--pixels-per-mm", help="The scale of the original images.")
@@ -91,10 +117,13 @@ def traits(
 ) -> None:
     """Area, perimeter, length, width and shape of each leaf."""
     from tasks.storage import check_readable
+    from tasks.tables import check_writable
     from tasks.traits import Scale
 
     if pixels_per_mm is not None and not 0 < pixels_per_mm < float("inf"):
         raise InputError("--pixels-per-mm must be above 0; 300 ppi is 11.81")
+    if (form, (suffix := PurePosixPath(file).suffix).lower()) != ("dwc", ".zip"):
+        check_writable(suffix)
     settings = common.settings_from(workspace=workspace, scheduler=scheduler)
     common.open_workspace(settings.workspace)
     check_readable(*filter(None, [scales]))

@@ -14,7 +14,7 @@ def review(
     ] = None,
     limit: Annotated[
         int | None,
-        Option("--limit", min=1, help="List this many images. [default: all doubted, and at least 5%]"),
+        Option("--limit", min=1, help="List this many specimens. [default: all doubted, and at least 5%]"),
     ] = None,
     output: Annotated[
         str | None, Option("--output", metavar="FILE", help="Where to write the table.")
@@ -26,23 +26,29 @@ def review(
     as_json: common.Json = False,
 ) -> None:
     """List the labels that the model doubts, or take in a curator's corrections."""
+    from tasks.labels.corrections import apply_corrections
     from tasks.registry import Registry
-    from tasks.review import apply_corrections, write_review
-    from tasks.storage import locate
+    from tasks.review import write_review
+    from tasks.storage import check_readable, locate
 
     opened = common.open_workspace(workspace)
     if apply:
-        count = apply_corrections(opened, locate(apply))
-        common.say(
-            {"corrected": count},
-            as_json,
-            [f"Stored {count:,} corrections. The next `leafflow train` uses them."],
-        )
+        check_readable(apply)
+        done = apply_corrections(opened, locate(apply))
+        lines = [
+            f"Stored {done.corrected:,} corrections, of {done.images:,} images. The next training uses them."
+        ]
+        if done.new_names:
+            lines += [
+                "No other label has these names; check their spelling:",
+                *common.first_few(done.new_names),
+            ]
+        common.say(vars(done), as_json, lines)
         return
     version = Registry(opened).resolve(model, default="latest")
     result = write_review(opened, version, limit, output)
     lines = [
-        f"{version} doubts {result['doubted']:,} labels; {len(result['images']):,} images are listed, worst first.",
+        f"{version} doubts {result['doubted']:,} labels. Listed, worst first: {len(result['specimens']):,}.",
         f"Page:  {result['report']}",
         f"Table: {result['table']}",
         "Fill in corrected_species, then run `leafflow review --apply FILE`.",

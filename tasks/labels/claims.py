@@ -64,7 +64,7 @@ class Claims:
             rivals[self._positions[claim]].append(row | {"claim": claim})
         for position, claims in rivals.items():
             if problem := _dispute(claims, images[position], by_file=best[position] <= Fit.FILE_STEM):
-                report(f"{source}, {problem}; it gets no label")
+                report(f"{source}, {problem}; none of them is used")
             else:
                 won[next((claim for claim in claims if claim["name"]), claims[0])["claim"]] = True
 

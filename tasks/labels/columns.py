@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from tasks.delimited import Block
-from tasks.tables import Aliases
+from tasks.tables import Aliases, find_columns
 
 SCIENTIFIC_NAME = (
     "scientificName",
@@ -58,6 +58,14 @@ COLUMNS: Aliases = {
     "institution": ("institutionCode", "herbarium", "herbarium code", "ownerInstitutionCode"),
     "licence": ("license", "image licence", "image license", "rights"),
 }
+
+
+def other_names(column: str) -> tuple[str, ...]:
+    """The headers that mean the same as one that a user names, starting with it."""
+    keys = list(find_columns([column], COLUMNS))
+    if keys == ["specimen"]:
+        keys += ["catalog_number", "barcode"]
+    return (column, *(name for key in keys for name in (key, *COLUMNS[key]))) if column else ()
 
 
 @dataclass(frozen=True)

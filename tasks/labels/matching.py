@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leafcore.errors import InputError
+from leafcore.errors import InputError, suggest
 from leafcore.taxa import is_placeholder
 from tasks.labels.archives import Archive, is_archive, open_archive
 from tasks.labels.claims import CLAIM_SCHEMA, Claims
-from tasks.labels.columns import COLUMNS, Cells
+from tasks.labels.columns import COLUMNS, Cells, other_names
 from tasks.labels.determinations import NAME_COLUMNS, determine
 from tasks.labels.extensions import HISTORY, MEDIA, History, Lookup, Media, look_up
 from tasks.labels.extras import json_objects
@@ -26,6 +26,15 @@ _NUMBER_COLUMNS = ("catalog_number", "barcode", "specimen")
 _KEY_COLUMNS = ("file", *_NUMBER_COLUMNS, "occurrence_id", "gbif_id", "associated_media")
 # These have a column of their own in LabelMatch.rows, so `extra` leaves them out.
 _OWN_COLUMNS = ("file", "scientific_name", "catalog_number", "occurrence_id", "id", "institution", "licence")
+_SOURCES = {
+    "specimen": (*_NUMBER_COLUMNS, "occurrence_id"),
+    "gathering": ("collector_number",),
+    "occurrence_id": ("occurrence_id",),
+    "record_id": ("id", "gbif_id"),
+    "catalog_number": ("catalog_number", "barcode"),
+    "institution": ("institution",),
+    "licence": ("licence",),
+}
 _MEDIA_SEPARATOR = re.compile(r"\s*[|;\n]\s*|[,\s]+(?=(?:https?|ftp)://)")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _UNMATCHED = pa.schema([("line", pa.int64()), ("key", pa.string())])
@@ -57,39 +66,45 @@ class _Record(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelMatch:
-    """The outcome of a join. docs/labels.md describes the columns of `rows`, which has one per image."""
+    """The outcome of a join. `rows` has one per image; `absent` are its columns that the `headers` lack."""
 
     rows: pa.Table
     images_without_row: list[str]
     rows_without_image: pa.Table
     problems: list[str]
     missing_links: list[str]
-    names: frozenset[str]
+    headers: list[str]
+    absent: set[str]
 
 
-def match_labels(path: Path, images: Sequence[str], pattern: str | None = None) -> LabelMatch:
+def match_labels(
+    path: Path, images: Sequence[str], pattern: str | None = None, column: str | None = None
+) -> LabelMatch:
     """Label `images`, which are relative paths, from a local table, zipped archive or archive folder.
 
     The first group of the regular expression `pattern` takes the catalogue number from a file name.
+    With `column`, its cells take the place of the plant names.
     """
     index = ImageIndex(images, pattern)
     problems: list[str] = []
     if is_archive(path):
         with open_archive(path, problems.append) as archive:
-            return _Join(archive, index, problems).run()
-    with open_table(path, COLUMNS, problems.append) as records:
-        return _Join(Archive(records, []), index, problems).run()
+            return _Join(archive, index, problems, column).run()
+    with open_table(path, {**COLUMNS, "given": other_names(column or "")}, problems.append) as records:
+        return _Join(Archive(records, []), index, problems, column).run()
 
 
 class _Join:
-    def __init__(self, archive: Archive, index: ImageIndex, problems: list[str]) -> None:
+    def __init__(self, archive: Archive, index: ImageIndex, problems: list[str], column: str | None) -> None:
         self._core, self._index, self._problems = archive.core, index, problems
-        self._positions = _label_columns(archive)
+        self._positions = _label_columns(archive, column)
         own = {self._positions.get(key) for key in _OWN_COLUMNS}
         self._extras = {name: at for at, name in enumerate(archive.core.columns) if at not in own}
-        self._media, self._history = Media(archive, index), History(archive)
+        self._media, self._history = (
+            Media(archive, index),
+            History(Archive(archive.core, []) if column else archive),
+        )
         self._claims = Claims(index)
-        self._names: set[str | None] = set()
         self._unmatched: list[pa.Table] = []
         self._missing_links: list[str] = []
 
@@ -101,8 +116,10 @@ class _Join:
         unmatched = pa.concat_tables([*self._unmatched, losers]).sort_by("line")
         links = filter(None, [*self._missing_links, *(claim["link"] for claim in outbid)])
         missing = list(dict.fromkeys("%20".join(link.split()) for link in links))
-        names = frozenset(filter(None, self._names))
-        return LabelMatch(rows, images_without_row, unmatched, self._problems, missing, names)
+        absent = {name for name, keys in _SOURCES.items() if self._positions.keys().isdisjoint(keys)}
+        return LabelMatch(
+            rows, images_without_row, unmatched, self._problems, missing, self._core.columns, absent
+        )
 
     def _join(self, cells: Cells) -> None:
         columns = [
@@ -110,7 +127,6 @@ class _Join:
         ]
         ids = cells.texts("id")
         determinations = self._history.current(ids, determine(cells))
-        self._names.update(determination.name for determination in determinations)
         claims, lines, keys = [], [], []
         rows = zip(cells.block.lines.to_pylist(), map(_Record, *columns), self._media.of(ids), strict=True)
         for offset, (line, record, media) in enumerate(rows):
@@ -206,7 +222,7 @@ def _offer(images: _Fittings, found: Found, link: str, licence: str) -> None:
             images[position] = fit, link, licence
 
 
-def _label_columns(archive: Archive) -> dict[str, int]:
+def _label_columns(archive: Archive, column: str | None) -> dict[str, int]:
     records, kinds = archive.core, {kind for kind, _ in archive.extensions}
     positions = find_columns(records.columns, COLUMNS)
     source = positions.pop("source", None)
@@ -222,6 +238,10 @@ def _label_columns(archive: Archive) -> dict[str, int]:
             f"{records.source} has no column that names the image (it has {seen}); "
             "head one 'file' or 'catalogNumber'"
         )
+    if column:
+        if not (given := find_columns(records.columns, {column: other_names(column)})):
+            raise InputError(f"{records.source} has no column {column!r}; {suggest(column, records.columns)}")
+        return {key: at for key, at in positions.items() if key in _Record._fields} | {"label": given[column]}
     if not positions.keys() & NAME_COLUMNS and HISTORY not in kinds:
         raise InputError(
             f"{records.source} has no column of plant names (it has {seen}); "

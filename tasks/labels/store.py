@@ -1,19 +1,26 @@
 """Brings a collection's stored labels up to date with its folders and its table or archive."""
 
+import json
 import posixpath
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leafcore.errors import InputError
 from leafcore.taxa import folder_class, is_family, parse_name
-from tasks.catalogue import LABELS, NAME_COLUMNS, Snapshot, completed, labels_table
+from tasks.catalogue import LABELS, NAME_COLUMNS, RECORD_COLUMNS, Snapshot, completed, labels_table
 from tasks.collections import Collection
 from tasks.labels.image_index import ImageIndex
 from tasks.labels.matching import LabelMatch, match_labels
-from tasks.storage import stored
+from tasks.storage import Location, locate, stored
 from tasks.tables import write_table
 from tasks.workspace import Workspace
+
+_VALUES = (*NAME_COLUMNS, "certain", *RECORD_COLUMNS)
+_ROWS_PER_FILE = 50_000
+_PROBLEMS_SHOWN = 100
 
 
 @dataclass
@@ -29,22 +36,35 @@ class LabelSummary:
     missing_links: str | None = None
 
 
-def read_labels(uri: str, paths: list[str], pattern: str | None) -> LabelMatch:
+def read_labels(uri: str, paths: list[str], pattern: str | None, column: str | None = None) -> LabelMatch:
     try:
         with stored(uri).as_local() as local:
-            return match_labels(local, paths, pattern)
+            return match_labels(local, paths, pattern, column)
     except FileNotFoundError:
-        raise InputError(f"{uri}: no such file; check the path given to --labels") from None
+        raise InputError(f"{uri}: no such file; check the path") from None
+
+
+def read_column(table: str, paths: list[str], pattern: str | None, column: str) -> list[str | None]:
+    """Each image's value in a column of a user's table, which needs no plant names."""
+    match = read_labels(locate(table).uri, paths, pattern, column)
+    if match.problems:
+        raise InputError(match.problems[0])
+    filled = match.rows.filter(pc.field("name").is_valid())
+    values = dict(zip(filled["image"].to_pylist(), filled["verbatim"].to_pylist(), strict=True))
+    return [values.get(path) for path in paths]
+
+
+def write_links(links: list[str], file: Location) -> None:
+    file.write("".join(f"{link}\n" for link in links).encode())
 
 
 def uses_folders(collection: Collection, paths: list[str], match: LabelMatch | None) -> bool:
-    """Whether folders name species. Beside a table they may just be batches, such as `2024` or `box 7`."""
+    """Whether folders name species. Beside a table they may be batches, such as `box 7`, or families."""
     if match is None:
         return True
-    tabled = set(match.rows["name"].to_pylist()) | match.names
-    if any(folder_class(folder) in tabled for folder in {_folder(path) for path in paths} if folder):
-        return True
-    return collection.folder_labels and len(match.rows) - match.rows["verbatim"].null_count < len(paths) / 2
+    names = match.rows["name"].drop_null()
+    alike = pc.sum(pc.is_in(names, _folder_classes(paths)), min_count=0).as_py()
+    return bool(2 * alike > len(names) or (collection.folder_labels and 2 * len(names) < len(paths)))
 
 
 def update_labels(
@@ -54,29 +74,81 @@ def update_labels(
     paths: list[str],
     match: LabelMatch | None,
 ) -> LabelSummary:
-    """Append the labels that differ from the stored ones. Images that a table leaves out keep theirs."""
-    constants = {"collection": collection.name, "sequence": current.next_sequence()}
-    wanted = [completed(_folder_rows(collection, paths), LABELS, origin="folder", **constants)]
-    if match is not None:
-        wanted.append(
-            completed(match.rows.rename_columns({"image": "path"}), LABELS, origin="table", **constants)
-        )
-    columns = ", ".join(name for name in LABELS.names if name != "sequence")
-    changes = current.query(
-        f"""FROM wanted WHERE md5_number(to_json(row({columns}))) NOT IN (
-                SELECT md5_number(to_json(row({columns}))) FROM labels WHERE collection = $name)""",
-        wanted=pa.concat_tables(wanted),
-        name=collection.name,
-    )
-    labels_table(workspace).append(changes)
-    summary = LabelSummary(changed=len(changes["path"].unique()))
+    """Append the labels that differ from the stored ones. What a table leaves out stays as it was."""
+    blank = pa.table({"path": pa.array(paths, pa.string())})
+    wanted = {
+        "folder": _folder_rows(paths, collection.pattern) if collection.folder_labels else blank,
+        "table": blank if match is None else _table_rows(collection, paths, match),
+    }
+    table, sequence, files, changed = labels_table(workspace), current.next_sequence(), [], set()
+    for origin, rows in wanted.items():
+        rows = completed(rows, LABELS, collection=collection.name, origin=origin, sequence=sequence)
+        for part in _changed(current, rows, collection.name, origin, match if origin == "table" else None):
+            files.append(table.write_file(part))
+            changed.update(part["path"].to_pylist())
+    table.commit(files)
+    summary = LabelSummary(changed=len(changed))
     if match is not None:
         _report(workspace, collection, match, summary)
     return summary
 
 
+def _changed(
+    current: Snapshot, wanted: pa.Table, collection: str, origin: str, match: LabelMatch | None
+) -> Iterator[pa.Table]:
+    """The rows to store, a part at a time. Hashes are compared first, as the records can take gigabytes."""
+    digest = f"hash({', '.join(_VALUES)})"
+    differing = current.query(
+        f"""SELECT path, old.digest NOT NULL AS replaces
+            FROM (SELECT path, {digest} AS digest, coalesce(verbatim, specimen, extra) NOT NULL AS filled
+                  FROM wanted) new
+            LEFT JOIN (SELECT path, arg_max({digest}, sequence) AS digest FROM label_rows
+                       WHERE collection = $collection AND origin = $origin GROUP BY path) old USING (path)
+            WHERE coalesce(new.digest != old.digest, filled)""",
+        wanted=wanted,
+        collection=collection,
+        origin=origin,
+    )
+    found = pc.index_in(wanted["path"], differing["path"].combine_chunks())
+    replaces = differing["replaces"].take(found)
+    for start in range(0, len(wanted), _ROWS_PER_FILE):
+        part, old = wanted.slice(start, _ROWS_PER_FILE), replaces.slice(start, _ROWS_PER_FILE)
+        first, later = part.filter(pc.invert(old)), part.filter(old)
+        if match is not None and len(later):
+            later = _merged(current, later, match)
+        if len(first) or len(later):
+            yield pa.concat_tables([first, later.cast(LABELS)])
+
+
+def _merged(current: Snapshot, rows: pa.Table, match: LabelMatch) -> pa.Table:
+    """Fill in what the table has no column for, so that a list of new names does not undo an archive."""
+    same_record = " AND ".join(
+        f"coalesce(ltrim(new.{key}, '0') = ltrim(old.{key}, '0'), true)"
+        for key in ("occurrence_id", "catalog_number")
+    )
+    merged = {name: f"new.{name}" for name in _VALUES}
+    for name in match.absent:
+        merged[name] = f"if({same_record}, coalesce(old.{name}, new.{name}), new.{name})"
+    merged["family"] = "coalesce(new.family, if(new.genus = old.genus, old.family, NULL))"
+    merged["extra"] = f"""if({same_record} AND old.extra NOT NULL,
+        json_merge_patch(old.extra, $cleared, new.extra)::VARCHAR, new.extra)"""
+    return current.query(
+        f"""SELECT new.* REPLACE ({", ".join(f"{value} AS {name}" for name, value in merged.items())})
+            FROM given new JOIN (
+                FROM label_rows SEMI JOIN given USING (collection, origin, path)
+                QUALIFY row_number() OVER (PARTITION BY path ORDER BY sequence DESC) = 1) old USING (path)
+            WHERE {" OR ".join(f"{value} IS DISTINCT FROM old.{name}" for name, value in merged.items())}""",
+        given=rows,
+        cleared=json.dumps(dict.fromkeys(match.headers)),
+    )
+
+
 def _folder(path: str) -> str:
     return posixpath.basename(posixpath.dirname(path))
+
+
+def _folder_classes(paths: list[str]) -> pa.Array:
+    return pa.array([folder_class(name) for name in set(map(_folder, paths)) if name.strip()], pa.string())
 
 
 def _folder_label(folder: str) -> dict[str, object]:
@@ -88,27 +160,36 @@ def _folder_label(folder: str) -> dict[str, object]:
     return {"verbatim": folder, "name": name, "species": name, "certain": True, **higher}
 
 
-def _folder_rows(collection: Collection, paths: list[str]) -> pa.Table:
-    folders = pa.array(
-        [_folder(path) if collection.folder_labels else "" for path in paths]
-    ).dictionary_encode()
+def _folder_rows(paths: list[str], pattern: str | None) -> pa.Table:
+    folders = pa.array(map(_folder, paths), pa.string()).dictionary_encode()
     schema = pa.schema(LABELS.field(name) for name in (*NAME_COLUMNS, "certain"))
-    classes = pa.Table.from_pylist(
-        [_folder_label(folder) for folder in folders.dictionary.to_pylist()], schema
-    )
-    rows = classes.take(folders.indices).append_column("path", pa.array(paths))
-    if collection.pattern and not collection.labels:
-        parts = map(ImageIndex(paths, collection.pattern).captured, range(len(paths)))
-        # Numbering often starts afresh in each species' folder.
-        specimens = [part and f"{_folder(path)}/{part}" for path, part in zip(paths, parts, strict=True)]
-        rows = rows.append_column("specimen", pa.array(specimens, pa.string()))
+    classes = pa.Table.from_pylist(list(map(_folder_label, folders.dictionary.to_pylist())), schema)
+    index = ImageIndex(paths, pattern)
+    numbers = list(map(index.captured, range(len(paths))))
+    # Numbering often starts afresh in each species' folder.
+    specimens = [
+        f"{_folder(paths[at])}/{number}" if number else index.specimen_name(at)
+        for at, number in enumerate(numbers)
+    ]
+    rows = classes.take(folders.indices)
+    for name, values in (("path", paths), ("specimen", specimens), ("catalog_number", numbers)):
+        rows = rows.append_column(name, pa.array(values, pa.string()))
     return rows
+
+
+def _table_rows(collection: Collection, paths: list[str], match: LabelMatch) -> pa.Table:
+    rows = match.rows.rename_columns({"image": "path"})
+    if not collection.folder_labels:
+        return rows
+    # A row that names a folder joins its class, and one that names no specimen stays with its other views.
+    species = pc.if_else(pc.is_in(rows["name"], _folder_classes(paths)), rows["name"], rows["species"])
+    return rows.drop_columns(["species", *match.absent & {"specimen"}]).append_column("species", species)
 
 
 def _report(workspace: Workspace, collection: Collection, match: LabelMatch, summary: LabelSummary) -> None:
     summary.images_without_row = len(match.images_without_row)
     summary.rows_without_image = len(match.rows_without_image)
-    summary.problems, summary.missing_images = match.problems[:100], len(match.missing_links)
+    summary.problems, summary.missing_images = match.problems[:_PROBLEMS_SHOWN], len(match.missing_links)
     schema = pa.schema({"problem": pa.string(), "line": pa.int64(), "key": pa.string()})
     findings = pa.concat_tables(
         [
@@ -121,5 +202,5 @@ def _report(workspace: Workspace, collection: Collection, match: LabelMatch, sum
     links = workspace.root / f"reports/{collection.name}-missing-links.txt"
     with report.writing() as stream:
         write_table(findings, stream, ".csv")
-    links.write("".join(f"{link}\n" for link in match.missing_links).encode())
+    write_links(match.missing_links, links)
     summary.report, summary.missing_links = report.uri, links.uri

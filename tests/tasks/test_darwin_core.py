@@ -30,7 +30,7 @@ UNKEYED = dict.fromkeys(("occurrence_id", "record_id", "catalog_number", "instit
 def written(form, suffix, *changes):
     stream = io.BytesIO()
     rows = pa.Table.from_pylist([ROW | change for change in changes], pa.Table.from_pylist([ROW]).schema)
-    write_identifications(rows, stream, form, suffix)
+    write_identifications(rows, stream, suffix, symbiota=form == "symbiota")
     return stream.getvalue()
 
 
@@ -102,7 +102,6 @@ def test_no_identifications_give_a_header_alone():
     [
         ("symbiota", ".csv", UNKEYED, "these images have neither"),
         ("symbiota", ".tsv", {}, r"end the file's name in \.csv"),
-        ("archive", ".csv", {}, r"end the file's name in \.zip"),
     ],
 )
 def test_an_export_that_could_not_be_imported_is_refused(form, suffix, change, message):
@@ -111,7 +110,7 @@ def test_an_export_that_could_not_be_imported_is_refused(form, suffix, change, m
 
 
 def test_measurements_without_a_value_are_left_out():
-    area = {"source": "a.jpg", "occurrence_id": "urn:x:7", "piece": 1, "trait": "area", "method": "outline"}
+    area = ROW | {"piece": 1, "trait": "area", "method": "outline"}
     changes = [{"value": 12.5, "unit": "px2"}, {"value": None, "unit": "mm2"}, {"value": 3.0, "piece": 2}]
     stream = io.BytesIO()
     write_measurements(pa.Table.from_pylist([area | change for change in changes]), stream, ".csv")
@@ -119,10 +118,13 @@ def test_measurements_without_a_value_are_left_out():
     assert first.pop("measurementID") != second["measurementID"]
     assert first == {
         "occurrenceID": "urn:x:7",
+        "catalogNumber": "007",
+        "institutionCode": "ABC",
+        "associatedMedia": "scans/ABC007.jpg",
         "measurementType": "area",
         "measurementValue": "12.5",
         "measurementUnit": "px2",
         "measurementMethod": "outline",
         "measurementDeterminedBy": "leafflow",
-        "measurementRemarks": "piece 1 of a.jpg",
+        "measurementRemarks": "piece 1 of ABC007.jpg",
     }

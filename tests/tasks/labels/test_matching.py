@@ -49,7 +49,7 @@ def test_a_row_brings_all_that_it_says(match):
     }
     assert found.images_without_row == ["009.jpg"]
     assert found.rows_without_image.to_pylist() == [{"line": 3, "key": "008"}]
-    assert found.names == {"Quercus robur subsp. robur", "Salix alba"}
+    assert found.absent == {"record_id"}
     assert found.problems == found.missing_links == []
 
 
@@ -145,7 +145,7 @@ def test_one_number_in_two_herbaria_needs_the_institution(match):
     found = match(table, ["5.jpg", "XYZ/5.jpg", "ABC5.jpg"])
     assert column(found, "specimen") == {"XYZ/5.jpg": "XYZ:5", "ABC5.jpg": "ABC:5"}
     assert found.problems == [
-        "labels.csv, lines 2, 3: 5.jpg is ambiguous, as it could be 'ABC:5' or 'XYZ:5'; it gets no label"
+        "labels.csv, lines 2, 3: 5.jpg is ambiguous, as it could be 'ABC:5' or 'XYZ:5'; none of them is used"
     ]
 
 
@@ -156,7 +156,7 @@ def test_rows_that_disagree_label_nothing_and_rows_that_agree_count_once(match, 
     assert found.rows["name"].to_pylist() == ["Salix alba"]
     assert found.images_without_row == ["1.jpg"]
     assert found.problems == [
-        "labels.csv, lines 2, 5: the rows disagree about 1.jpg ('Acer' against 'Tilia'); it gets no label"
+        "labels.csv, lines 2, 5: the rows disagree about 1.jpg ('Acer' against 'Tilia'); none of them is used"
     ]
 
 
