@@ -10,9 +10,10 @@ from leafcore.errors import ImageError
 from leafcore.images import Picture
 from leafcore.morphology import SQUARE, halve, rim_of, shrink
 from leafcore.parts import Segmentation, Segmenter
+from leafcore.segmentation.kernels import disc
 from leafcore.segmentation.paper import find_sheet, fit_paper
 from leafcore.segmentation.paper_contrast import Contrast, from_log, to_log
-from leafcore.segmentation.pieces import SIZEABLE, assemble
+from leafcore.segmentation.pieces import PAPER_SHARE, SIZEABLE, assemble
 
 _SMALLEST_SIDE = 8
 _THUMBNAIL = 128
@@ -25,12 +26,16 @@ _LEAF_SHARE = 0.5
 _GREY_SHARE = 0.2
 _FAINT_SHARE = 0.1
 _SURELY_LEAF = 26
-_SURELY_SLOPE = 0.45
+_SURELY_SLOPE = 0.36
 _PALE_HUE = 12
-_STEP_RATIO = 2.5
-_STEP_FLOOR = 16
-_LINE_SHARE = 0.45
+_STEP_RATIO = 10
+_STEP_FLOOR = 24
+_LINE_SHARE = 0.55
 _HOLE = 0.7
+_FAINT_STALK = 0.4
+_BARE = 1.5
+_SLIT = disc(7)
+_SMALLEST_SLIT = 8
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class PlainBackground(Segmenter):
             raise ImageError(f"no leaf found: the image is under {_SMALLEST_SIDE} pixels wide or high")
         if picture.alpha is not None and _is_cut_out(picture.alpha):
             opaque = picture.alpha > 127
-            mask, left_out = assemble(opaque.view(np.uint8), ~opaque)
+            mask, left_out = assemble(opaque.view(np.uint8), ~opaque, ~opaque)
             return Segmentation(mask, 1 + left_out)
         survey = _survey(to_log(shrink(picture.rgb, _THUMBNAIL)))
         left, top, right, bottom = survey.box
@@ -163,7 +168,22 @@ def _trace(rgb: Array, survey: _Survey) -> tuple[Mask, int]:
     found = _snap_to_edges(evidence > int(survey.leaf_level), difference)
     if not usable.all():
         found &= cv2.resize(usable, size, interpolation=cv2.INTER_NEAREST)
-    return assemble(found, evidence <= int(_HOLE * survey.leaf_level))
+    if not survey.colourless:
+        bare = evidence <= int(max(survey.noise, _FAINT_STALK * survey.leaf_level))
+        return assemble(found, evidence <= int(_HOLE * survey.leaf_level), bare)
+    bare = difference <= int(_BARE * survey.noise)
+    return assemble(_seal_highlights(found, bare), bare, bare)
+
+
+def _seal_highlights(found: Array, bare: Mask) -> Array:
+    """Without colour, a pale midrib or a gloss looks like a slit in the leaf, but shows no bare paper."""
+    slits = cv2.morphologyEx(found, cv2.MORPH_BLACKHAT, _SLIT)
+    count, labels = cv2.connectedComponents(slits)
+    inside = np.flatnonzero(slits)
+    owners = labels.take(inside)
+    areas, paper = np.bincount(owners, minlength=count), np.bincount(owners, bare.take(inside), count)
+    found.put(inside[((areas >= _SMALLEST_SLIT) & (paper < PAPER_SHARE * areas))[owners]], 1)
+    return found
 
 
 def _pale_patches(contrast: Contrast, evidence: Array, survey: _Survey) -> Mask:
