@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from flows.settings import Settings
     from tasks.registry import Version
 
-_FORMATS = (".csv", ".tsv", ".json", ".parquet", ".html")
+_FORMATS = (".csv", ".tsv", ".xlsx", ".json", ".parquet", ".html")
 _ROWS_SHOWN = 50
 
 
@@ -130,7 +130,7 @@ def _write(answers: "pa.Table", version: "Version", output: str) -> None:
 
             stream.write(identifications_page(version, answers))
         else:
-            write_table(answers.flatten() if suffix in (".csv", ".tsv") else answers, stream, suffix)
+            write_table(answers if suffix in (".json", ".parquet") else answers.flatten(), stream, suffix)
 
 
 def _summary(

@@ -51,6 +51,8 @@ def model_summary(result: dict[str, Any]) -> Iterator[str]:
     if rare := result["left_out"]["rare_species"]:
         yield "Left out for too few specimens:"
         yield from first_few([f"{row['species']} ({row['specimens']})" for row in rare])
+    if unlabelled := result["left_out"]["unlabelled"]:
+        yield f"Left out: {unlabelled:,} images with no certain name at this rank."
     if conflicting := result["left_out"]["conflicting"]:
         yield f"Left out: {conflicting:,} identical images under different species."
     yield f"{'Promoted to production' if result['promoted'] else 'Not promoted'}: {result['reason']}."

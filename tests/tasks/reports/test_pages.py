@@ -23,8 +23,22 @@ SPECIES = [f"{MARKUP} {number}" for number in range(1000)]
 IMAGES = 1_000_000
 
 
-@pytest.fixture(scope="module")
-def page():
+@pytest.fixture
+def ingest_values(leafflow, tmp_path, monkeypatch):
+    """What a real run gave the ingest template. It runs first, as the browser takes over the event loop."""
+    rendered = {}
+
+    def remembering(template, **values):
+        rendered.update(values)
+        return render(template, **values)
+
+    monkeypatch.setattr("tasks.reports.ingest.render", remembering)
+    leafflow("run", grow(tmp_path / "leaves", (A, B)), "--classifier", "lda").succeeded()
+    return rendered
+
+
+@pytest.fixture
+def page(ingest_values):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     with sync_playwright() as playwright:
@@ -46,22 +60,14 @@ def check(page, content, *phrases):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_reports_stay_small_readable_and_text(page, leafflow, tmp_path, monkeypatch):
-    rendered = {}
-
-    def remembering(template, **values):
-        rendered.update(values)
-        return render(template, **values)
-
-    monkeypatch.setattr("tasks.reports.ingest.render", remembering)
-    leafflow("run", grow(tmp_path / "leaves", (A, B)), "--classifier", "lda").succeeded()
+def test_reports_stay_small_readable_and_text(page, ingest_values, tmp_path):
     version = Registry(Workspace.open("leafflow-workspace")).resolve(None)
     sources = sorted(str(path) for path in tmp_path.glob("leaves/*/*"))
 
     failed = [{"source": f"{MARKUP}{'long' * 40}.jpg", "reason": MARKUP}] * 100_000
-    rendered["result"] |= {"found": IMAGES, "failed": failed}
-    rendered["species"] = [{"species": name, "images": 1000} for name in SPECIES]
-    check(page, render("ingest.html", **rendered), "1,000,000", SPECIES[999], "Masks, worst first")
+    ingest_values["result"] |= {"found": IMAGES, "failed": failed}
+    ingest_values["species"] = [{"species": name, "images": 1000} for name in SPECIES]
+    check(page, render("ingest.html", **ingest_values), "1,000,000", SPECIES[999], "Masks, worst first")
 
     random = np.random.default_rng(0)
     labels = np.arange(IMAGES) % 1000
