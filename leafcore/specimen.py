@@ -8,6 +8,8 @@ import numpy as np
 
 from leafcore.arrays import Array, Mask
 from leafcore.errors import ImageError
+from leafcore.outline import Outline, trace
+from leafcore.surface import Surface, lay_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,14 @@ class Specimen:
     def moments(self) -> dict[str, float]:
         """OpenCV's moments of the mask: `m00` is the area in pixels."""
         return cv2.moments(self.mask.view(np.uint8), binaryImage=True)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return trace(self.mask)
+
+    @cached_property
+    def surface(self) -> Surface:
+        return lay_out(self.rgb, self.mask, self.outline)
 
     @property
     def centroid(self) -> tuple[float, float]:

@@ -2,8 +2,10 @@
 
 DESCRIPTORS: dict[str, str] = {
     "blade_colour": "leafcore.descriptors.blade_colour:BladeColour",
-    "outline_angles": "leafcore.descriptors.outline_angles:OutlineAngles",
+    "blade_form": "leafcore.descriptors.blade_form:BladeForm",
+    "blade_patterns": "leafcore.descriptors.blade_patterns:BladePatterns",
     "centroid_radii": "leafcore.descriptors.centroid_radii:CentroidRadii",
+    "chords": "leafcore.descriptors.chords:Chords",
     "colour_moments": "leafcore.descriptors.colour_moments:ColourMoments",
     "embedding": "leafcore.descriptors.embedding:Embedding",
     "gist": "leafcore.descriptors.gist:GIST",
@@ -13,8 +15,12 @@ DESCRIPTORS: dict[str, str] = {
     "hu_moments": "leafcore.descriptors.hu_moments:HuMoments",
     "lacunarity": "leafcore.descriptors.lacunarity:Lacunarity",
     "lbp": "leafcore.descriptors.lbp:LBP",
+    "margin": "leafcore.descriptors.margin:Margin",
+    "outline_angles": "leafcore.descriptors.outline_angles:OutlineAngles",
     "phog": "leafcore.descriptors.phog:PHOG",
     "polar_fourier": "leafcore.descriptors.polar_fourier:PolarFourier",
+    "relief": "leafcore.descriptors.relief:Relief",
     "shape_ratios": "leafcore.descriptors.shape_ratios:ShapeRatios",
     "veins": "leafcore.descriptors.veins:Veins",
+    "venation": "leafcore.descriptors.venation:Venation",
 }

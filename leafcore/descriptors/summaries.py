@@ -1,0 +1,43 @@
+"""Ways to sum up many measurements in a few values that change smoothly, and to name those values."""
+
+from collections.abc import Iterable, Sequence
+from itertools import product
+
+import numpy as np
+
+from leafcore.arrays import Array
+
+
+def percentiles(values: Array, ranks: Sequence[float]) -> Array:
+    """Nearest-rank percentiles along the last axis."""
+    return np.sort(values)[..., (np.array(ranks) / 100 * (values.shape[-1] - 1) + 0.5).astype(int)]
+
+
+def soft_bins(values: Array, count: int) -> Array:
+    """(..., count, n) weights that share each of (..., n) values from 0 to 1 between its two nearest bins."""
+    positions = values.astype(np.float32).clip(0, 1)[..., None, :] * (count - 1)
+    weights: Array = positions - np.arange(count, dtype=np.float32)[:, None]
+    np.subtract(1, np.abs(weights, out=weights), out=weights)
+    return weights.clip(0, 1, out=weights)
+
+
+def histogram(bins: Array) -> Array:
+    """Square roots of the shares in `soft_bins`. The root evens out the noise of full and empty bins."""
+    roots: Array = np.sqrt(bins.mean(axis=-1))
+    return roots
+
+
+def joint_histogram(first: Array, second: Array) -> Array:
+    """`histogram` over every pair of bins of two `soft_bins`."""
+    roots: Array = np.sqrt(first @ second.swapaxes(-1, -2) / first.shape[-1])
+    return roots
+
+
+def flat(*groups: Array | Sequence[float]) -> Array:
+    return np.concatenate(groups, axis=None)
+
+
+def named(name: str, meaning: str, **axes: Iterable[object]) -> dict[str, str]:
+    """A column for each combination of the axes' values, the last changing fastest."""
+    cells = [dict(zip(axes, cell, strict=True)) for cell in product(*axes.values())]
+    return {name.format(**cell): meaning.format(**cell) for cell in cells}
