@@ -77,8 +77,12 @@ def _check(settings: Settings) -> None:
     names: dict[str, str] = {}
     for name, entry in settings.collections.items():
         check_name(name, "collection")
-        if (other := names.setdefault(name.lower(), name)) != name or entry.collection not in (None, name):
-            raise InputError(f"collections.{name} in {FILE}: give each one name of its own, not also {other}")
+        if (other := names.setdefault(name.lower(), name)) != name:
+            raise InputError(f"collections {other} and {name} in {FILE} differ only in case; rename one")
+        if entry.collection:
+            raise InputError(
+                f"collections.{name}.collection in {FILE}: remove it, as the table gives the name"
+            )
         check_readable(entry.source, *filter(None, (entry.labels, entry.masks, settings.synonyms)))
         _schedules(name, entry)
     known = all_collections(Workspace.create(settings.workspace))

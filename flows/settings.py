@@ -63,39 +63,52 @@ class Settings(_Table):
 
 def load_settings(**flags: Any) -> Settings:
     """A flag that is None was not given."""
+    given = {name: value for name, value in flags.items() if value is not None}
     layers = {
-        "the command line": {name: value for name, value in flags.items() if value is not None},
-        "the LEAFFLOW_ variables": _from_environment(),
-        FILE: _from_file(),
+        "--{flag}": given,
+        _PREFIX + "{variable}": _from_environment(),
+        "{name} in " + FILE: _from_file(),
     }
-    for origin, layer in layers.items():
-        refuse_credentials(layer, f" in {origin}")
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    for origin, layer in reversed(layers.items()):
+        values |= layer
+        origins |= dict.fromkeys(layer, origin)
+    for key, value in values.items():
+        refuse_credentials(value, key, origins[key])
     try:
-        return Settings.model_validate(
-            {key: value for layer in reversed(layers.values()) for key, value in layer.items()}
-        )
+        return Settings.model_validate(values)
     except ValidationError as error:
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        place, cause = first["loc"], first["msg"]
-        if first["type"] == "extra_forbidden":
-            cause = f"unknown setting; {suggest(str(place[-1]), (Scheduled if place[1:] else Settings).model_fields)}"
-        origin = next(name for name, layer in layers.items() if place[0] in layer)
-        raise InputError(f"{'.'.join(map(str, place))} in {origin}: {cause}") from None
+        place = [str(part) for part in first["loc"]]
+        cause = _unknown(place) if first["type"] == "extra_forbidden" else first["msg"]
+        raise InputError(f"{_spelt('.'.join(place), origins[place[0]])}: {cause}") from None
 
 
-def refuse_credentials(value: object, origin: str = "", name: str = "") -> None:
+def _spelt(name: str, origin: str) -> str:
+    """A setting as the user wrote it."""
+    return origin.format(name=name, flag=name.replace("_", "-"), variable=name.upper())
+
+
+def _unknown(place: list[str]) -> str:
+    if place[1:] and place[-1] in Settings.model_fields:
+        return "this is for all collections; move it above the first [table]"
+    return f"unknown setting; {suggest(place[-1], (Scheduled if place[1:] else Settings).model_fields)}"
+
+
+def refuse_credentials(value: object, name: str = "", origin: str = "{name}") -> None:
     """Prefect stores a flow's parameters and shows them, so none may be a URL that holds a secret."""
     if isinstance(value, str) and _CREDENTIAL.search(value):
         raise InputError(
-            f"{name}{origin}: a URL must not hold a password or key; "
+            f"{_spelt(name, origin)}: a URL must not hold a password or key; "
             "S3 keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         )
     if isinstance(value, list):
         for item in value:
-            refuse_credentials(item, origin, name)
+            refuse_credentials(item, name, origin)
     if isinstance(value, dict | BaseModel):
         for key, item in dict(value).items():
-            refuse_credentials(item, origin, key)
+            refuse_credentials(item, key, origin)
 
 
 def _from_environment() -> dict[str, str]:
@@ -118,4 +131,6 @@ def _from_file() -> dict[str, Any]:
     try:
         return tomllib.loads(Path(FILE).read_text(encoding="utf-8-sig")) if os.path.isfile(FILE) else {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{FILE} is not valid TOML in UTF-8: {error}") from error
+        escape = "hex value" in str(error) or "Unescaped" in str(error)
+        advice = "; put a path with backslashes in single quotes" if escape else ""
+        raise InputError(f"{FILE} is not valid TOML in UTF-8: {error}{advice}") from error

@@ -140,6 +140,9 @@ def main() -> None:
     parser.add_argument("--shift", type=int, default=0, help="add this to every port")
     options = parser.parse_args()
     folder = options.folder.resolve()
+    # The user's settings for other servers must not reach these.
+    for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_API_"))]:
+        del os.environ[name]
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

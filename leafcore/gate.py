@@ -15,7 +15,7 @@ _DISPUTE_LEVEL = 0.01
 # Honest batches differ from each other, so the past counts as this many labels however many there were.
 _PAST_LABELS = 100
 _EXTRA_DISPUTES = 0.02
-_SWALLOWED = 0.25
+_MIXED, _FEWEST_MIXED = 0.25, 4
 _LISTED = 200
 
 
@@ -117,6 +117,9 @@ def _compare(present: Record, new: Record, old_rows: Array, new_rows: Array, tol
     labels, ranked = present.labels[old_rows], new.opinions.ranked[new_rows]
     answers = ranked[np.arange(len(ranked)), np.isin(ranked, present.labels).argmax(axis=1)]
     was_right, is_right = present.opinions.ranked[old_rows, 0] == labels, answers == labels
+    # Images that were split off as a new species, and are known for it, have no right answer among the old.
+    split_off = (ranked[:, 0] == new.labels[new_rows]) & ~np.isin(ranked[:, 0], present.labels)
+    is_right = np.where(split_off, was_right, is_right)
     scores = f"{is_right.mean():.1%} against {was_right.mean():.1%} on {len(labels):,} shared images"
     # A sign test over specimens, since a few change sides whenever the folds do.
     change = np.bincount(present.groups[old_rows], is_right.astype(int) - was_right)
@@ -132,7 +135,7 @@ def _compare(present: Record, new: Record, old_rows: Array, new_rows: Array, tol
 def _check_species(
     present: Record, new: Record, old_rows: Array, new_rows: Array, tolerance: float
 ) -> Decision | None:
-    """What `_compare` cannot see: species that have vanished, or that a new name has swallowed."""
+    """What `_compare` cannot see: species that have vanished, or that go by two names."""
     labels, first = present.labels[old_rows], new.opinions.ranked[new_rows, 0]
     forgotten = present.labels[~np.isin(present.labels, np.union1d(labels, new.labels))]
     if len(forgotten) > tolerance * len(present.labels):
@@ -141,15 +144,17 @@ def _check_species(
             f"it has lost {len(np.unique(forgotten)):,} of the production model's species, "
             f"such as {new.species[np.bincount(forgotten).argmax()]}",
         )
-    kept = new.labels[new_rows] == labels
-    taken = kept & (present.opinions.ranked[old_rows, 0] == labels) & ~np.isin(first, present.labels)
-    pairs, counts = np.unique(np.column_stack([labels, first])[taken], axis=0, return_counts=True)
-    for (species, taker), count in zip(pairs, counts, strict=True):
-        if count >= max(5, _SWALLOWED * (labels[kept] == species).sum()):
+    # Each way round: images that kept their name are given the new one, and those that took it the old one.
+    now, known = new.labels[new_rows], np.unique(present.labels)
+    other = np.where(now == labels, first, np.where(first == labels, now, labels))
+    mixed = (present.opinions.ranked[old_rows, 0] == labels) & ~np.isin(other, known)
+    pairs, counts = np.unique(np.column_stack([labels, other])[mixed], axis=0, return_counts=True)
+    for (species, newcomer), count in zip(pairs, counts, strict=True):
+        if count >= max(_FEWEST_MIXED, _MIXED * (labels == species).sum()):
             return Decision(
                 False,
-                f"the new species {new.species[taker]} takes {count:,} images of {new.species[species]}, "
-                "so it may be the same plant under another name",
+                f"it mixes up {count:,} images of {new.species[species]} with the new species "
+                f"{new.species[newcomer]}, which may be the same plant under another name",
             )
     return None
 
