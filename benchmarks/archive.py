@@ -1,4 +1,4 @@
-"""Time and memory to join a large Darwin Core Archive to its images.
+"""Time and memory to join a large Darwin Core Archive to its images, and to store the labels.
 
     python -m benchmarks.archive FOLDER [--records 1000000] [--images 1000000]
 
@@ -9,17 +9,23 @@ and an image and a determination for every record.
 import argparse
 import csv
 import io
-import json
 import random
 import resource
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 from uuid import UUID
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from tasks.catalogue import snapshot
+from tasks.collections import Collection
 from tasks.labels.matching import match_labels
+from tasks.labels.store import update_labels
+from tasks.workspace import Workspace
 
+Result = TypeVar("Result")
 SPECIES = 20_000
 
 
@@ -87,6 +93,15 @@ def write_archive(path: Path, records: int) -> None:
         archive.writestr("meta.xml", f"<archive>{''.join(sections)}</archive>")
 
 
+def measured(work: Callable[[], Result], stage: str) -> Result:
+    started, cpu_started = time.perf_counter(), time.process_time()
+    result = work()
+    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    print(f"{stage:<16}{seconds:7.1f} s{cpu_seconds:7.1f} s of CPU   peak so far {peak:,.0f} MB", flush=True)
+    return result
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -95,19 +110,20 @@ def main() -> None:
     options = parser.parse_args()
     path = options.folder / f"archive-{options.records}.zip"
     if not path.exists():
-        write_archive(path, options.records)
+        options.folder.mkdir(parents=True, exist_ok=True)
+        write_archive(path.with_suffix(".part"), options.records)
+        path.with_suffix(".part").rename(path)
     images = [f"{number // 1000:05}/ABC{number:08}_lg.jpg" for number in range(options.images)]
-    started, cpu_started = time.perf_counter(), time.process_time()
-    found = match_labels(path, images)
-    figures = {
-        "seconds": round(time.perf_counter() - started, 1),
-        "cpu_seconds": round(time.process_time() - cpu_started, 1),
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6,
-        "labelled": found.rows.num_rows,
-        "missing_links": len(found.missing_links),
-        "problems": len(found.problems),
-    }
-    print(json.dumps(figures))
+    match = measured(lambda: match_labels(path, images), "join")
+    with TemporaryDirectory(dir=options.folder) as root:
+        workspace, collection = Workspace.create(root), Collection("scans", root, {}, str(path))
+
+        def store() -> int:
+            with snapshot(workspace) as current:
+                return update_labels(workspace, current, collection, images, match).changed
+
+        changed = [measured(store, stage) for stage in ("store", "store again")]
+    print(f"{changed[0]:,} labels stored, then {changed[1]:,}; {len(match.missing_links):,} missing links")
 
 
 if __name__ == "__main__":

@@ -24,17 +24,26 @@ _RIVALS_SHOWN = 4
 
 
 class Settlement(NamedTuple):
-    """`outbid` has the line, key and link of each claim by a record that won no image."""
+    """`outbid` has the line, key and link of each claim by a record that won no image.
 
-    rows: pa.Table
+    `rows` unpacks as it is read, which can wait until the index has been let go.
+    """
+
+    rows: Iterator[pa.RecordBatch]
     images_without_row: list[str]
     outbid: list[dict[str, Any]]
+
+
+class _Packed(NamedTuple):
+    rows: int
+    size: int
+    content: bytes
 
 
 class Claims:
     def __init__(self, index: ImageIndex) -> None:
         self._index = index
-        self._batches: list[pa.RecordBatch] = []
+        self._batches: list[_Packed] = []
         self._positions, self._fits, self._records = array("i"), array("b"), array("q")
 
     def add(
@@ -44,7 +53,8 @@ class Claims:
         self._records.extend(len(self._batches) << 32 | record for record in records)
         self._positions.extend(positions)
         self._fits.extend(fits)
-        self._batches.append(batch)
+        content = batch.serialize()
+        self._batches.append(_Packed(len(batch), len(content), pa.compress(content, "lz4", asbytes=True)))
 
     def settle(self, source: str, report: Report) -> Settlement:
         images = self._index.images
@@ -68,21 +78,23 @@ class Claims:
             else:
                 won[next((claim for claim in claims if claim["name"]), claims[0])["claim"]] = True
 
-        for number, part in enumerate(self._parts(won, SCHEMA.names)):
-            self._batches[number] = part  # In place, so that the rows are never held twice.
         unlabelled = np.flatnonzero(np.bincount(positions[won], minlength=len(images)) == 0).tolist()
         return Settlement(
-            pa.Table.from_batches(self._batches, SCHEMA), [images[i] for i in unlabelled], outbid
+            _unpacked(self._batches, won, SCHEMA.names), [images[i] for i in unlabelled], outbid
         )
 
-    def _parts(self, chosen: Mask, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        for batch in self._batches:
-            kept, chosen = chosen[: len(batch)], chosen[len(batch) :]
-            selected = batch.select(columns)
-            yield selected if kept.all() else selected.filter(pa.array(kept))
-
     def _read(self, chosen: Mask, *columns: str) -> list[dict[str, Any]]:
-        return [row for part in self._parts(chosen, columns) for row in part.to_pylist()]
+        return [row for part in _unpacked(self._batches.copy(), chosen, columns) for row in part.to_pylist()]
+
+
+def _unpacked(batches: list[_Packed], chosen: Mask, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Empties `batches`, so that the rows are never held twice."""
+    while batches:
+        rows, size, content = batches.pop(0)
+        kept, chosen = chosen[:rows], chosen[rows:]
+        if kept.any():
+            batch = pa.ipc.read_record_batch(pa.decompress(content, size, "lz4"), CLAIM_SCHEMA)
+            yield batch.select(columns).filter(pa.array(kept))
 
 
 def _dispute(rivals: list[dict[str, Any]], image: str, by_file: bool) -> str | None:

@@ -12,8 +12,10 @@ _NOBODY = frozenset({"unknown", "anon", "anonymous", "unspecified", "illegible"}
 
 def gathering(collector: str, number: str) -> str | None:
     """The first collector's surname and the number, or None if either is missing, as with "s.n."."""
-    runs = re.findall(r"[^\W\d_]+|[1-9]\d*", number.lower())
     surname = _surname(collector)
+    if surname and number.isdecimal() and number[0] != "0":
+        return f"{surname} {number}"
+    runs = re.findall(r"[^\W\d_]+|[1-9]\d*", number.lower())
     if not surname or not any(map(str.isdigit, runs)) or "".join(runs[:2]).startswith("sn"):
         return None
     # Some herbaria repeat the collector, or write "No.", before the number.

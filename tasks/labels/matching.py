@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from leafcore.errors import InputError, suggest
 from leafcore.taxa import is_placeholder
 from tasks.labels.archives import Archive, is_archive, open_archive
-from tasks.labels.claims import CLAIM_SCHEMA, Claims
+from tasks.labels.claims import CLAIM_SCHEMA, SCHEMA, Claims, Settlement
 from tasks.labels.columns import COLUMNS, Cells, other_names
 from tasks.labels.determinations import NAME_COLUMNS, determine
 from tasks.labels.extensions import HISTORY, MEDIA, History, Lookup, Media, look_up
@@ -85,41 +86,48 @@ def match_labels(
     The first group of the regular expression `pattern` takes the catalogue number from a file name.
     With `column`, its cells take the place of the plant names.
     """
-    index = ImageIndex(images, pattern)
     problems: list[str] = []
-    if is_archive(path):
-        with open_archive(path, problems.append) as archive:
-            return _Join(archive, index, problems, column).run()
-    with open_table(path, {**COLUMNS, "given": other_names(column or "")}, problems.append) as records:
-        return _Join(Archive(records, []), index, problems, column).run()
+    with ExitStack() as stack:
+        if is_archive(path):
+            archive = stack.enter_context(open_archive(path, problems.append))
+        else:
+            wanted = {**COLUMNS, "given": other_names(column or "")}
+            archive = Archive(stack.enter_context(open_table(path, wanted, problems.append)), [])
+        positions = _label_columns(archive, column)
+        if column:
+            archive = Archive(archive.core, [part for part in archive.extensions if part[0] != HISTORY])
+        settled, unmatched, links = _Join(archive, positions, ImageIndex(images, pattern), problems).run()
+    return LabelMatch(
+        rows=pa.Table.from_batches(settled.rows, SCHEMA),
+        images_without_row=settled.images_without_row,
+        rows_without_image=unmatched,
+        problems=problems,
+        missing_links=list(dict.fromkeys("%20".join(link.split()) for link in links if link)),
+        headers=archive.core.columns,
+        absent={name for name, keys in _SOURCES.items() if positions.keys().isdisjoint(keys)},
+    )
 
 
 class _Join:
-    def __init__(self, archive: Archive, index: ImageIndex, problems: list[str], column: str | None) -> None:
-        self._core, self._index, self._problems = archive.core, index, problems
-        self._positions = _label_columns(archive, column)
+    def __init__(
+        self, archive: Archive, positions: dict[str, int], index: ImageIndex, problems: list[str]
+    ) -> None:
+        self._core, self._positions, self._index, self._problems = archive.core, positions, index, problems
         own = {self._positions.get(key) for key in _OWN_COLUMNS}
         self._extras = {name: at for at, name in enumerate(archive.core.columns) if at not in own}
-        self._media, self._history = (
-            Media(archive, index),
-            History(Archive(archive.core, []) if column else archive),
-        )
+        self._media, self._history = Media(archive, index), History(archive)
         self._claims = Claims(index)
         self._unmatched: list[pa.Table] = []
         self._missing_links: list[str] = []
 
-    def run(self) -> LabelMatch:
+    def run(self) -> tuple[Settlement, pa.Table, list[str]]:
+        """Also the records that have no image, and their links."""
         for block in self._core.blocks:
             self._join(Cells(block, self._positions))
-        rows, images_without_row, outbid = self._claims.settle(self._core.source, self._problems.append)
-        losers = pa.Table.from_pylist(outbid, _UNMATCHED).group_by(_UNMATCHED.names).aggregate([])
+        settled = self._claims.settle(self._core.source, self._problems.append)
+        losers = pa.Table.from_pylist(settled.outbid, _UNMATCHED).group_by(_UNMATCHED.names).aggregate([])
         unmatched = pa.concat_tables([*self._unmatched, losers]).sort_by("line")
-        links = filter(None, [*self._missing_links, *(claim["link"] for claim in outbid)])
-        missing = list(dict.fromkeys("%20".join(link.split()) for link in links))
-        absent = {name for name, keys in _SOURCES.items() if self._positions.keys().isdisjoint(keys)}
-        return LabelMatch(
-            rows, images_without_row, unmatched, self._problems, missing, self._core.columns, absent
-        )
+        return settled, unmatched, self._missing_links + [claim["link"] for claim in settled.outbid]
 
     def _join(self, cells: Cells) -> None:
         columns = [
