@@ -8,22 +8,26 @@ from dataclasses import replace
 import pyarrow as pa
 
 from leafcore.errors import InputError
-from leafcore.model import combine
+from leafcore.model import Identification, combine
 from tasks.answers import as_rows, from_row
 from tasks.labels.image_index import ImageIndex
 from tasks.labels.species_info import read_species_info
-from tasks.labels.store import read_labels
-from tasks.labels.user_columns import column_values
+from tasks.labels.store import read_column
 from tasks.storage import locate
 
+_ADDED = pa.schema({"images": pa.list_(pa.string()), "agreeing": pa.int64(), "plants_of_species": pa.int64()})
 
-def plants_of(sources: Sequence[str], group_by: str, pattern: str | None, table: str | None) -> list[str]:
-    """The plant that each image shows: its folder, what `pattern` takes from its name, or a column of `table`.
 
-    An image that the pattern or the table does not cover stands alone.
+def plants_of(
+    sources: Sequence[str], group_by: str, pattern: str | None, table: str | None
+) -> list[str | None]:
+    """Each image's plant: its folder, what `pattern` takes from its name, or a column of `table`.
+
+    It is None for an image that the pattern or the table does not cover.
     """
+    plants: list[str | None]
     if table is not None:
-        plants = _from_table(sources, group_by, pattern, table)
+        plants = read_column(table, list(sources), pattern, group_by)
     elif group_by == "folder":
         plants = [posixpath.dirname(source) or "." for source in sources]
     elif group_by == "pattern" and pattern:
@@ -34,24 +38,32 @@ def plants_of(sources: Sequence[str], group_by: str, pattern: str | None, table:
         )
     if not any(plants):
         raise InputError(f"--group-by {group_by} fits none of the images, such as {sources[0]}")
-    return [plant or source for plant, source in zip(plants, sources, strict=True)]
+    return plants
 
 
-def per_plant(answers: pa.Table, plants: Sequence[str], top: int, keep_known: float) -> pa.Table:
-    """An ANSWER row per plant, with its `images` and the number of `plants_of_species`."""
-    leaves: dict[str, list[int]] = {}
-    for row, plant in enumerate(plants):
-        leaves.setdefault(plant, []).append(row)
-    each = [from_row(row) for row in answers.to_pylist()]
-    combined = [combine(plant, [each[row] for row in rows], keep_known) for plant, rows in leaves.items()]
-    counts = Counter(answer.species for answer in combined if answer.species)
-    table = as_rows([replace(answer, top=answer.top[:top]) for answer in combined])
-    table = table.append_column(
-        "images", pa.array([[each[row].source for row in rows] for rows in leaves.values()])
-    )
-    return table.append_column(
-        "plants_of_species", pa.array([counts.get(a.species or "") for a in combined], pa.int64())
-    )
+def per_plant(answers: pa.Table, plants: Sequence[str | None], top: int, keep_known: float) -> pa.Table:
+    """An ANSWER row per plant, with its `images`, how many of them are `agreeing`, and `plants_of_species`.
+
+    An image of no plant stands alone, with the flag `ungrouped`.
+    """
+    leaves: dict[str, list[Identification]] = {}
+    for leaf, plant in zip(map(from_row, answers.to_pylist()), plants, strict=True):
+        flagged = leaf if plant else replace(leaf, flags=[*leaf.flags, "ungrouped"])
+        leaves.setdefault(plant or leaf.source, []).append(flagged)
+    combined = [_answer(plant, its_leaves, top, keep_known) for plant, its_leaves in leaves.items()]
+    counts = Counter(answer.species for answer in combined)
+    added = [
+        {
+            "images": [leaf.source for leaf in its_leaves],
+            "agreeing": answer.species and sum(leaf.species == answer.species for leaf in its_leaves),
+            "plants_of_species": answer.species and counts[answer.species],
+        }
+        for answer, its_leaves in zip(combined, leaves.values(), strict=True)
+    ]
+    table = as_rows(combined)
+    for column, values in zip(_ADDED, pa.Table.from_pylist(added, _ADDED).columns, strict=True):
+        table = table.append_column(column, values)
+    return table
 
 
 def with_species_info(answers: pa.Table, table: str) -> pa.Table:
@@ -66,7 +78,7 @@ def with_species_info(answers: pa.Table, table: str) -> pa.Table:
     )
 
 
-def _from_table(sources: Sequence[str], column: str, pattern: str | None, table: str) -> list[str | None]:
-    rows = read_labels(locate(table).uri, list(sources), pattern).rows
-    by_image = dict(zip(rows["image"].to_pylist(), column_values(rows, column), strict=True))
-    return [by_image.get(source) for source in sources]
+def _answer(plant: str, leaves: Sequence[Identification], top: int, keep_known: float) -> Identification:
+    answer = combine(plant, leaves, keep_known)
+    partly_failed = answer.status != "failed" and any(leaf.status == "failed" for leaf in leaves)
+    return replace(answer, top=answer.top[:top], flags=answer.flags + ["some_images_failed"] * partly_failed)

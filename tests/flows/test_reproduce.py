@@ -2,20 +2,12 @@ import csv
 import re
 from pathlib import Path
 
-import cv2
-import numpy as np
 import pytest
 
-from leafcore.drawing import draw_leaf
 from tasks.reproduction import find_paper
+from tasks.storage import locate
+from tests.leafcore.shapes import scan
 from tests.leaves import A, B, C, put
-
-
-def scan(species, seed, suffix=".jpg", paper=255):
-    """A drawn leaf on even paper."""
-    image = draw_leaf(species, seed, 160)
-    green = image[..., 1].astype(int) - image[..., 2] > 25
-    return cv2.imencode(suffix, np.where(green[..., None], image, paper).astype(np.uint8)[..., ::-1])[1].tobytes()
 
 
 def collection(counts, paper=255):
@@ -60,7 +52,9 @@ def test_the_flat_flavia_download_is_labelled_by_its_numbers_and_quick_runs_one_
             put(f"Leaves/{first + seed}.jpg", scan(species, seed))
     put("Leaves/all.csv", b"id,y\n")
     result = leafflow("reproduce", "diruberto2014", "Leaves", "--quick", "--runs", 2, "--json").json
-    assert [(row["row"], row["images"], row["published_accuracy"]) for row in records_of(result, "species")] == [
+    assert [
+        (row["row"], row["images"], row["published_accuracy"]) for row in records_of(result, "species")
+    ] == [
         ("Acer palmatum", "5", "100"),
         ("Ginkgo biloba", "5", "100"),
         ("Phyllostachys edulis", "5", "98.2"),
@@ -116,8 +110,6 @@ def test_a_table_gives_the_species_and_keeps_a_specimens_leaves_together(leafflo
 
 
 def test_a_source_and_a_workspace_on_s3(leafflow, s3):
-    from tasks.storage import locate
-
     for species in (A, B):
         for seed in range(3):
             put(f"{s3}/leaves/{species}/{seed}.jpg", scan(species, seed))

@@ -1,7 +1,9 @@
 """Shapes and textures whose measurements are known."""
 
+import cv2
 import numpy as np
 
+from leafcore.drawing import draw_leaf, draw_mask
 from leafcore.specimen import Specimen
 
 
@@ -41,6 +43,12 @@ def texture(height, width):
 
 def on_white(mask):
     return np.where(mask[..., None], texture(*mask.shape), 255).astype(np.uint8)
+
+
+def scan(species, seed, suffix=".jpg", paper=255):
+    """The file of a drawn leaf on even paper, which the papers' thresholds need."""
+    image = np.where(draw_mask(species, seed, 160)[..., None], draw_leaf(species, seed, 160), paper)
+    return cv2.imencode(suffix, image.astype(np.uint8)[..., ::-1])[1].tobytes()
 
 
 def specimen_of(mask):

@@ -55,11 +55,13 @@ def test_every_cell_of_every_table_has_its_published_figure_and_its_columns(name
     }
     cells = {(t.key, row, entrant.label) for t in paper.tables for row in t.rows for entrant in t.entrants}
     assert cells == figures
-    for start in {start for table in paper.tables for setup in table.rows.values() for start in setup.columns}:
+    for start in {
+        start for table in paper.tables for setup in table.rows.values() for start in setup.columns
+    }:
         assert any(column.startswith(start) for column in paper.recipe().columns), start
 
 
-@pytest.mark.parametrize(("name", "count"), zip(PAPERS, (138, 1448, 62), strict=True))
+@pytest.mark.parametrize(("name", "count"), list(zip(PAPERS, (138, 1448, 62), strict=True)))
 def test_the_main_result_uses_the_published_number_of_features(name, count):
     paper = find_paper(name)
     assert sum(column.startswith(paper.best[0].columns) for column in paper.recipe().columns) == count
