@@ -2,7 +2,8 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,27 +24,39 @@ CLAIM_SCHEMA = pa.schema([("line", pa.int64()), ("key", pa.string()), ("link", p
 _RIVALS_SHOWN = 4
 
 
+class PackedRows:
+    """Batches of CLAIM_SCHEMA, compressed: a million records with all their columns take a gigabyte."""
+
+    def __init__(self) -> None:
+        self._batches: list[tuple[int, int, bytes]] = []
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def append(self, batch: pa.RecordBatch) -> None:
+        content = batch.serialize()
+        self._batches.append((len(batch), len(content), pa.compress(content, "lz4", asbytes=True)))
+
+    def read(self, chosen: Mask, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for rows, size, content in self._batches:
+            kept, chosen = chosen[:rows], chosen[rows:]
+            if kept.any():
+                batch = pa.ipc.read_record_batch(pa.decompress(content, size, "lz4"), CLAIM_SCHEMA)
+                yield batch.select(columns).filter(pa.array(kept))
+
+
 class Settlement(NamedTuple):
-    """`outbid` has the line, key and link of each claim by a record that won no image.
+    """`outbid` has the line, key and link of each claim by a record that won no image."""
 
-    `rows` unpacks as it is read, which can wait until the index has been let go.
-    """
-
-    rows: Iterator[pa.RecordBatch]
+    batches: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
     images_without_row: list[str]
     outbid: list[dict[str, Any]]
-
-
-class _Packed(NamedTuple):
-    rows: int
-    size: int
-    content: bytes
 
 
 class Claims:
     def __init__(self, index: ImageIndex) -> None:
         self._index = index
-        self._batches: list[_Packed] = []
+        self._batches = PackedRows()
         self._positions, self._fits, self._records = array("i"), array("b"), array("q")
 
     def add(
@@ -53,8 +66,7 @@ class Claims:
         self._records.extend(len(self._batches) << 32 | record for record in records)
         self._positions.extend(positions)
         self._fits.extend(fits)
-        content = batch.serialize()
-        self._batches.append(_Packed(len(batch), len(content), pa.compress(content, "lz4", asbytes=True)))
+        self._batches.append(batch)
 
     def settle(self, source: str, report: Report) -> Settlement:
         images = self._index.images
@@ -79,22 +91,10 @@ class Claims:
                 won[next((claim for claim in claims if claim["name"]), claims[0])["claim"]] = True
 
         unlabelled = np.flatnonzero(np.bincount(positions[won], minlength=len(images)) == 0).tolist()
-        return Settlement(
-            _unpacked(self._batches, won, SCHEMA.names), [images[i] for i in unlabelled], outbid
-        )
+        return Settlement(partial(self._batches.read, won), [images[i] for i in unlabelled], outbid)
 
     def _read(self, chosen: Mask, *columns: str) -> list[dict[str, Any]]:
-        return [row for part in _unpacked(self._batches.copy(), chosen, columns) for row in part.to_pylist()]
-
-
-def _unpacked(batches: list[_Packed], chosen: Mask, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-    """Empties `batches`, so that the rows are never held twice."""
-    while batches:
-        rows, size, content = batches.pop(0)
-        kept, chosen = chosen[:rows], chosen[rows:]
-        if kept.any():
-            batch = pa.ipc.read_record_batch(pa.decompress(content, size, "lz4"), CLAIM_SCHEMA)
-            yield batch.select(columns).filter(pa.array(kept))
+        return [row for part in self._batches.read(chosen, columns) for row in part.to_pylist()]
 
 
 def _dispute(rivals: list[dict[str, Any]], image: str, by_file: bool) -> str | None:

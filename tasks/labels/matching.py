@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -67,15 +68,20 @@ class _Record(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelMatch:
-    """The outcome of a join. `rows` has one per image; `absent` are its columns that the `headers` lack."""
+    """The outcome of a join. `batches` reads columns of `rows`. The `headers` lack the `absent` ones."""
 
-    rows: pa.Table
+    batches: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
     images_without_row: list[str]
     rows_without_image: pa.Table
     problems: list[str]
     missing_links: list[str]
     headers: list[str]
     absent: set[str]
+
+    @cached_property
+    def rows(self) -> pa.Table:
+        """One for each image that has a record."""
+        return pa.Table.from_batches(self.batches(SCHEMA.names), SCHEMA)
 
 
 def match_labels(
@@ -98,7 +104,7 @@ def match_labels(
             archive = Archive(archive.core, [part for part in archive.extensions if part[0] != HISTORY])
         settled, unmatched, links = _Join(archive, positions, ImageIndex(images, pattern), problems).run()
     return LabelMatch(
-        rows=pa.Table.from_batches(settled.rows, SCHEMA),
+        batches=settled.batches,
         images_without_row=settled.images_without_row,
         rows_without_image=unmatched,
         problems=problems,

@@ -2,8 +2,10 @@
 
 import json
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +14,7 @@ from leafcore.errors import InputError
 from leafcore.taxa import folder_class, is_family, parse_name
 from tasks.catalogue import LABELS, NAME_COLUMNS, RECORD_COLUMNS, Snapshot, completed, labels_table
 from tasks.collections import Collection
+from tasks.labels.claims import SCHEMA
 from tasks.labels.image_index import ImageIndex
 from tasks.labels.matching import LabelMatch, match_labels
 from tasks.storage import Location, locate, stored
@@ -19,7 +22,8 @@ from tasks.tables import write_table
 from tasks.workspace import Workspace
 
 _VALUES = (*NAME_COLUMNS, "certain", *RECORD_COLUMNS)
-_ROWS_PER_FILE = 50_000
+_DIGEST = f"hash({', '.join(_VALUES)})"
+_BATCHES_PER_FILE = 12
 _PROBLEMS_SHOWN = 100
 
 
@@ -62,7 +66,7 @@ def uses_folders(collection: Collection, paths: list[str], match: LabelMatch | N
     """Whether folders name species. Beside a table they may be batches, such as `box 7`, or families."""
     if match is None:
         return True
-    names = match.rows["name"].drop_null()
+    names = pa.chunked_array([batch["name"] for batch in match.batches(["name"])], pa.string()).drop_null()
     alike = pc.sum(pc.is_in(names, _folder_classes(paths)), min_count=0).as_py()
     return bool(2 * alike > len(names) or (collection.folder_labels and 2 * len(names) < len(paths)))
 
@@ -77,15 +81,22 @@ def update_labels(
     """Append the labels that differ from the stored ones. What a table leaves out stays as it was."""
     blank = pa.table({"path": pa.array(paths, pa.string())})
     wanted = {
-        "folder": _folder_rows(paths, collection.pattern) if collection.folder_labels else blank,
-        "table": blank if match is None else _table_rows(collection, paths, match),
+        "folder": [_folder_rows(paths, collection.pattern) if collection.folder_labels else blank],
+        "table": [blank] if match is None else _table_rows(collection, paths, match),
     }
     table, sequence, files, changed = labels_table(workspace), current.next_sequence(), [], set()
-    for origin, rows in wanted.items():
-        rows = completed(rows, LABELS, collection=collection.name, origin=origin, sequence=sequence)
-        for part in _changed(current, rows, collection.name, origin, match if origin == "table" else None):
-            files.append(table.write_file(part))
-            changed.update(part["path"].to_pylist())
+    for origin, parts in wanted.items():
+        digests = current.query(
+            f"""SELECT path, arg_max({_DIGEST}, sequence) AS digest FROM label_rows
+                WHERE collection = $name AND origin = $origin GROUP BY path""",
+            name=collection.name,
+            origin=origin,
+        )
+        for part in parts:
+            rows = completed(part, LABELS, collection=collection.name, origin=origin, sequence=sequence)
+            if len(rows := _changed(current, rows, digests, match if origin == "table" else None)):
+                files.append(table.write_file(rows))
+                changed.update(rows["path"].to_pylist())
     table.commit(files)
     summary = LabelSummary(changed=len(changed))
     if match is not None:
@@ -93,31 +104,16 @@ def update_labels(
     return summary
 
 
-def _changed(
-    current: Snapshot, wanted: pa.Table, collection: str, origin: str, match: LabelMatch | None
-) -> Iterator[pa.Table]:
-    """The rows to store, a part at a time. Hashes are compared first, as the records can take gigabytes."""
-    digest = f"hash({', '.join(_VALUES)})"
+def _changed(current: Snapshot, rows: pa.Table, digests: pa.Table, match: LabelMatch | None) -> pa.Table:
     differing = current.query(
-        f"""SELECT path, old.digest NOT NULL AS replaces
-            FROM (SELECT path, {digest} AS digest, coalesce(verbatim, specimen, extra) NOT NULL AS filled
-                  FROM wanted) new
-            LEFT JOIN (SELECT path, arg_max({digest}, sequence) AS digest FROM label_rows
-                       WHERE collection = $collection AND origin = $origin GROUP BY path) old USING (path)
-            WHERE coalesce(new.digest != old.digest, filled)""",
-        wanted=wanted,
-        collection=collection,
-        origin=origin,
+        f"""SELECT path, digest NOT NULL AS replaces FROM given LEFT JOIN digests USING (path)
+            WHERE coalesce({_DIGEST} != digest, coalesce(verbatim, specimen, extra) NOT NULL)""",
+        given=rows,
+        digests=digests,
     )
-    found = pc.index_in(wanted["path"], differing["path"].combine_chunks())
-    replaces = differing["replaces"].take(found)
-    for start in range(0, len(wanted), _ROWS_PER_FILE):
-        part, old = wanted.slice(start, _ROWS_PER_FILE), replaces.slice(start, _ROWS_PER_FILE)
-        first, later = part.filter(pc.invert(old)), part.filter(old)
-        if match is not None and len(later):
-            later = _merged(current, later, match)
-        if len(first) or len(later):
-            yield pa.concat_tables([first, later.cast(LABELS)])
+    replaces = differing["replaces"].take(pc.index_in(rows["path"], differing["path"].combine_chunks()))
+    first, later = rows.filter(pc.invert(replaces)), rows.filter(replaces)
+    return pa.concat_tables([first, _merged(current, later, match) if match and len(later) else later])
 
 
 def _merged(current: Snapshot, rows: pa.Table, match: LabelMatch) -> pa.Table:
@@ -171,19 +167,24 @@ def _folder_rows(paths: list[str], pattern: str | None) -> pa.Table:
         f"{_folder(paths[at])}/{number}" if number else index.specimen_name(at)
         for at, number in enumerate(numbers)
     ]
+    views = Counter(specimens)
+    shared = [name if number or views[name] > 1 else None for name, number in zip(specimens, numbers, strict=True)]
     rows = classes.take(folders.indices)
-    for name, values in (("path", paths), ("specimen", specimens), ("catalog_number", numbers)):
+    for name, values in (("path", paths), ("specimen", shared), ("catalog_number", numbers)):
         rows = rows.append_column(name, pa.array(values, pa.string()))
     return rows
 
 
-def _table_rows(collection: Collection, paths: list[str], match: LabelMatch) -> pa.Table:
-    rows = match.rows.rename_columns({"image": "path"})
-    if not collection.folder_labels:
-        return rows
-    # A row that names a folder joins its class, and one that names no specimen stays with its other views.
-    species = pc.if_else(pc.is_in(rows["name"], _folder_classes(paths)), rows["name"], rows["species"])
-    return rows.drop_columns(["species", *match.absent & {"specimen"}]).append_column("species", species)
+def _table_rows(collection: Collection, paths: list[str], match: LabelMatch) -> Iterator[pa.Table]:
+    batches, classes = match.batches(SCHEMA.names), _folder_classes(paths)
+    while some := list(islice(batches, _BATCHES_PER_FILE)):
+        rows = pa.Table.from_batches(some).rename_columns({"image": "path"})
+        if collection.folder_labels:
+            # A row that names a folder joins its class. If it names no specimen, it stays with its views.
+            species = pc.if_else(pc.is_in(rows["name"], classes), rows["name"], rows["species"])
+            rows = rows.drop_columns(["species", *match.absent & {"specimen"}])
+            rows = rows.append_column("species", species)
+        yield rows
 
 
 def _report(workspace: Workspace, collection: Collection, match: LabelMatch, summary: LabelSummary) -> None:
