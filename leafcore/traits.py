@@ -1,7 +1,7 @@
 """Sizes and shape ratios of each leaf, in the pixels of the original image."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -39,6 +39,8 @@ _SPECK = 0.012
 _ENOUGH_WIDTH = 300
 _FINEST_DECODE = 8192
 _LARGEST_VIEW = 4096
+_MOST_ENLARGED, _LARGEST_ENLARGED = 8, 2048
+_RIPPLE = 1.0
 
 
 class Measurements(list[dict[str, float]]):
@@ -76,8 +78,18 @@ def _pieces(mask: Mask) -> tuple[Array, list[int]]:
 def _zoom_needed(piece: Mask) -> float:
     """How much to enlarge the working frame for this piece."""
     length = max(cv2.boundingRect(piece.view(np.uint8))[2:])
-    mean_width = int(np.count_nonzero(piece)) / length
-    return min(max(2, _ENOUGH_WIDTH / mean_width), max(1, _LARGEST_VIEW / length))
+    return min(max(2, _ENOUGH_WIDTH / _mean_width(piece)), max(1, _LARGEST_VIEW / length))
+
+
+def _mean_width(piece: Mask) -> float:
+    return int(np.count_nonzero(piece)) / float(max(cv2.boundingRect(piece.view(np.uint8))[2:]))
+
+
+def _unrippled_perimeter(traced: Mask, enlarged: int) -> float:
+    """Along a polygon that stays within a fraction of an original pixel of the outline."""
+    contours, _ = cv2.findContours(traced.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    polygon = cv2.approxPolyDP(max(contours, key=cv2.contourArea), _RIPPLE * enlarged, closed=True)
+    return cv2.arcLength(polygon, closed=True) + math.pi
 
 
 def _finer_pixels(picture: Picture, mask: ImageInput | None, zoom: float) -> Array:
@@ -100,9 +112,14 @@ def _measure_piece(
     start = np.maximum((np.array([x, y]) - 3 * BAND) * scale, 0).astype(int)
     stop = np.ceil((np.array([x + width, y + height]) + 3 * BAND) * scale).astype(int)
     view = pixels[start[1] : stop[1], start[0] : stop[0]]
-    # The frame was decoded for the smallest piece; a large one needs fewer pixels.
-    step = max(1, int(scale.min() / zoom))
-    view = cv2.resize(view, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    # The frame was decoded for the smallest piece, so a large one needs fewer pixels. A piece with too few
+    # is enlarged, since the shade of an edge pixel tells where in it the edge lies.
+    wanted = _ENOUGH_WIDTH / (_mean_width(labels == piece) * scale.min())
+    wanted *= np.count_nonzero(np.bincount(view[..., 0].ravel())) > 2  # A mask has no such shades.
+    enlarged = max(1, int(min(wanted, _MOST_ENLARGED, _LARGEST_ENLARGED / max(view.shape))))
+    step = max(1, int(scale.min() / zoom)) / enlarged
+    method = cv2.INTER_AREA if step > 1 else cv2.INTER_CUBIC
+    view = cv2.resize(view, None, fx=1 / step, fy=1 / step, interpolation=method)
     offset = (start + step / 2) / scale - 0.5
     to_working = np.array([[step / scale[0], 0, offset[0]], [0, step / scale[1], offset[1]]])
 
@@ -114,7 +131,11 @@ def _measure_piece(
         return np.greater(cover, 120)
 
     own, others = in_view(labels == piece), in_view((labels > 0) & (labels != piece))
-    shape = geometry.measure(refine(np.atleast_3d(view), own, others, scale.max() / step))
+    traced = refine(np.atleast_3d(view), own, others, scale.max() / step)
+    shape = geometry.measure(traced)
+    if enlarged > 1:
+        # Enlarging a hard edge leaves ripples, which must not count as outline.
+        shape = replace(shape, perimeter=_unrippled_perimeter(traced, enlarged))
     pixel = step * math.sqrt(math.prod(original_size) / math.prod(pixels.shape[:2]))
     sizes = {trait.name: getattr(shape, trait.name) * pixel**trait.power for trait in _SIZES}
     centre = (np.argwhere(labels == piece).mean(axis=0)[::-1] + 0.5) * original_size / labels.shape[::-1]

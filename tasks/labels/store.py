@@ -168,7 +168,9 @@ def _folder_rows(paths: list[str], pattern: str | None) -> pa.Table:
         for at, number in enumerate(numbers)
     ]
     views = Counter(specimens)
-    shared = [name if number or views[name] > 1 else None for name, number in zip(specimens, numbers, strict=True)]
+    shared = [
+        name if number or views[name] > 1 else None for name, number in zip(specimens, numbers, strict=True)
+    ]
     rows = classes.take(folders.indices)
     for name, values in (("path", paths), ("specimen", shared), ("catalog_number", numbers)):
         rows = rows.append_column(name, pa.array(values, pa.string()))

@@ -43,7 +43,9 @@ def cover(outlines, width, height):
     canvas = np.zeros((height * fine, width * fine), np.uint8)
     for outline in outlines:
         points = np.column_stack([outline.real, outline.imag]) * fine - 0.5
-        cv2.fillPoly(canvas, [np.rint(points * 16).astype(np.int32)], 255, shift=4)
+        polygon = [np.rint(points * 16).astype(np.int32)]
+        cv2.fillPoly(canvas, polygon, 255, shift=4)
+        cv2.polylines(canvas, polygon, True, 128, shift=4)  # The pixels on the outline are half inside.
     return cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA)
 
 
@@ -52,7 +54,7 @@ def photograph(covered, suffix=".jpg"):
     return cv2.imencode(suffix, cv2.LUT(cv2.merge([covered] * 3), np.ascontiguousarray(ramp)))[1].tobytes()
 
 
-@pytest.mark.parametrize("width", [240, 640, 1500, 5000])
+@pytest.mark.parametrize("width", [200, 640, 1500, 5000])
 @pytest.mark.parametrize(("shape", "degrees"), [(ellipse, 25), (rectangle, 0), (rectangle, 37), (lens, 110)])
 def test_drawn_shapes_measure_within_one_percent_at_any_size(shape, degrees, width):
     outline, centre = shape(0.62 * width, 0.27 * width), width * (0.47 + 0.41j)
@@ -60,6 +62,15 @@ def test_drawn_shapes_measure_within_one_percent_at_any_size(shape, degrees, wid
     [found] = measure(photograph(cover([placed], width, width * 4 // 5)), "leaf")
     assert {name: found[name] for name in truth(outline)} == pytest.approx(truth(outline), rel=0.01)
     assert complex(found["centre_x_px"], found["centre_y_px"]) == pytest.approx(centre, abs=1 + width / 500)
+
+
+@pytest.mark.parametrize("degrees", [0, 20, 45])
+@pytest.mark.parametrize("width", [400, 3000])
+def test_shapes_with_hard_edges_measure_within_one_percent(width, degrees):
+    outline = ellipse(0.7 * width, 0.35 * width)
+    covered = cover([outline * np.exp(1j * math.radians(degrees)) + width * (0.5 + 0.5j)], width, width)
+    [found] = measure(photograph((covered > 127) * np.uint8(255), ".png"), "leaf")
+    assert {name: found[name] for name in truth(outline)} == pytest.approx(truth(outline), rel=0.01)
 
 
 @pytest.mark.parametrize("masked", [False, True])
