@@ -24,7 +24,10 @@ _DOUBT = re.compile(
     r"|indetermined|undetermined|unidentified|unknown)(?:\.|(?![^\s_)\]]))",
     re.IGNORECASE,
 )
-_PLACEHOLDER = re.compile(r"[\W_]*(?:n/?a|nan|null|none|s\.? ?n|spp?|no name|not determined)?[\W_]*", re.I)
+_PLACEHOLDER = re.compile(
+    r"[\W_]*(?:n/?a|nan|null|none|s\.? ?n|spp?|no name|not determined)?[\W_]*|#(?:ref|value|name|num|div/0)[!?]?",
+    re.I,
+)
 _EMPHASIS = re.compile(r"</?(?:i|em|b)>|&nbsp;|(?:^|(?<=\s))\*+(?=[A-Z])|(?<=[a-z.])\*+(?!\S)")
 _WORD = re.compile(r"(?<!\S)'[^\s'].*?'(?!\S)|\([^()]*\)|×|[^\s(×]+|\S")
 _LATIN = re.compile(r"[A-Za-z]{2,}(?:-[A-Za-z]+)*")
@@ -95,7 +98,7 @@ def is_family(name: str) -> bool:
 
 
 def is_placeholder(text: str) -> bool:
-    """Whether text only stands in for a missing value, as "", "-", "NA" and "s.n." do."""
+    """Whether text only stands in for a missing value, as "", "-", "NA", "s.n." and "#REF!" do."""
     return _PLACEHOLDER.fullmatch(text) is not None
 
 

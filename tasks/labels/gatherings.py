@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from tasks.labels.image_index import ungrouped
+
 _NEXT_COLLECTOR = re.compile(r"[|;&]|\s(?:and|with|et|y|und)\s")
 _NOT_A_SURNAME = frozenset({"jr", "sr", "ii", "iii", "dr", "mr", "mrs", "leg", "coll", "al"})
 _GROUPS = frozenset({"collector", "expedition", "team", "survey", "class", "students"})
@@ -13,9 +15,9 @@ _NOBODY = frozenset({"unknown", "anon", "anonymous", "unspecified", "illegible"}
 def gathering(collector: str, number: str) -> str | None:
     """The first collector's surname and the number, or None if either is missing, as with "s.n."."""
     surname = _surname(collector)
-    if surname and number.isdecimal() and number[0] != "0":
+    if surname and number.isascii() and number.isdigit() and number[0] != "0":
         return f"{surname} {number}"
-    runs = re.findall(r"[^\W\d_]+|[1-9]\d*", number.lower())
+    runs = re.findall(r"[^\W\d_]+|[1-9]\d*", ungrouped(unicodedata.normalize("NFKC", number)).lower())
     if not surname or not any(map(str.isdigit, runs)) or "".join(runs[:2]).startswith("sn"):
         return None
     # Some herbaria repeat the collector, or write "No.", before the number.

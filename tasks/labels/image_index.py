@@ -214,6 +214,9 @@ def _split(path: str) -> tuple[str, str, str]:
 
 def _loose(number: str) -> str:
     """A number without its punctuation and leading zeros: `abc-007` and `abc7` give `abc 7`."""
-    if _THOUSANDS.fullmatch(number):
-        return "".join(filter(str.isdigit, number))
-    return " ".join(_RUNS.findall(number)) or number
+    return " ".join(_RUNS.findall(ungrouped(number))) or number
+
+
+def ungrouped(number: str) -> str:
+    """Without the thousands separators that a spreadsheet may have added."""
+    return "".join(filter(str.isdigit, number)) if _THOUSANDS.fullmatch(number) else number

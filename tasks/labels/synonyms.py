@@ -34,6 +34,8 @@ def read_synonyms(path: Path) -> dict[str, str]:
                 f"{accepted[synonym]} and {target}; keep one"
             )
         lines.setdefault(synonym, row["_line"])
+    if not accepted:
+        raise InputError(f"{path.name} has no row with both a synonym and another, accepted, name")
     for synonym in accepted:
         chain = [synonym]
         while chain[-1] in accepted:

@@ -1,12 +1,10 @@
 """Finds a column that a user names among those that came with the labels."""
 
-import json
-
 import pyarrow as pa
 
 from leafcore.errors import InputError, suggest
 from tasks.catalogue import RECORD_COLUMNS, Snapshot
-from tasks.labels.columns import COLUMNS, other_names
+from tasks.labels.columns import other_names
 from tasks.tables import find_columns
 
 _OWN = ("collection", *(name for name in RECORD_COLUMNS if name != "extra"))
@@ -28,17 +26,3 @@ def stored_column(current: Snapshot, collections: list[str], column: str) -> pa.
         pointers=["/" + header.replace("~", "~0").replace("/", "~1") for header in fitting],
         names=collections,
     )
-
-
-def column_values(labels: pa.Table, column: str) -> list[str | None]:
-    """The value for each row of `labels`, from its own columns or else from the JSON in `extra`."""
-    extras = [json.loads(text or "{}") for text in labels["extra"].to_pylist()]
-    headers = list(dict.fromkeys(header for extra in extras for header in extra))
-    if found := find_columns(headers, {column: ()}):
-        return [extra.get(headers[found[column]]) for extra in extras]
-    own = [name for name in labels.column_names if name != "extra"]
-    for name in own:
-        if find_columns([column], {name: COLUMNS.get(name, ())}):
-            values: list[str | None] = labels[name].to_pylist()
-            return values
-    raise InputError(f"the labels have no column {column!r}; {suggest(column, [*headers, *own])}")

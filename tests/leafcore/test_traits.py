@@ -82,3 +82,9 @@ def test_each_piece_on_a_sheet_is_measured_largest_first_and_specks_are_not(mask
     for row, (centre, outline) in zip(found, pieces.items(), strict=True):
         assert {name: row[name] for name in truth(outline)} == pytest.approx(truth(outline), rel=0.01)
         assert complex(row["centre_x_px"], row["centre_y_px"]) == pytest.approx(centre, abs=5)
+
+
+@pytest.mark.real_data
+def test_loose_leaves_are_told_apart_and_from_ruler_and_label(real_data):
+    sheets = sorted((real_data / "loose-leaves").iterdir())
+    assert [len(measure(sheet, "sheet")) for sheet in sheets] == [6, 5, 8]

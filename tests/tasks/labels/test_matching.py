@@ -196,6 +196,7 @@ def test_a_number_that_a_spreadsheet_rounded_is_reported(match):
         ("scientificName,taxonRank", "Toona Roemer,GENUS", "Toona", True),
         ("scientificName,scientificNameAuthorship", "Toona Roemer,Roemer", "Toona", True),
         ("scientificName,class", ",Magnoliopsida", None, False),
+        ("species", "#REF!", None, False),
         ("class", "3", "3", True),
         ("label,family", "oak,Fagaceae", "Oak", True),
     ],
@@ -218,6 +219,9 @@ def test_duplicates_share_a_gathering_however_they_are_written():
     collectors = ["A. B. Älpha", "Alpha, A.B.", "ALPHA AB", "A.Alpha & C. Beta", "A. Alpha Jr.; Beta"]
     numbers = ["88-22", "088/22", "Alpha 88-22", "No. 88-22"]
     assert {gathering(who, number) for who in collectors for number in numbers} == {"alpha 88-22"}
+    assert {gathering("Alpha", n) for n in ("1204", "1,204", "1\u202f204", "\uff11204", "1204.0")} == {
+        "alpha 1204"
+    }
     assert gathering("Collector A", "1") not in (None, gathering("Collector A", "2"))
     assert gathering("Collector A", "1") != gathering("Collector B", "1")
 
