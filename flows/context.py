@@ -9,7 +9,7 @@ from distributed import Client
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from flows.artifacts import show, text
+from flows.artifacts import show
 from flows.meter import Meter
 from flows.settings import Settings
 from tasks.cluster import Cluster
@@ -62,5 +62,5 @@ def _show_cluster(client: Client) -> None:
         "cluster",
         "Dask cluster",
         size,
-        f"Dashboard, while the run lasts: {text(client.dashboard_link)}",
+        f"Dashboard, while the run lasts: <{client.dashboard_link}>",
     )

@@ -19,7 +19,7 @@ from deltalake.transaction import AddAction, CommitProperties, create_table_with
 
 from leafcore.errors import ServiceError
 from tasks.retries import patience, patient_threads, retried
-from tasks.storage import LocalPath, Location
+from tasks.storage import LocalPath, Location, as_cause
 
 _Result = TypeVar("_Result")
 _SMALL_BYTES = 16_000_000
@@ -196,9 +196,8 @@ class Table:
         except (DeltaError, OSError) as error:
             if not _from_delta(error):
                 raise
-            cause = " ".join(re.sub(r"\x1b\[[\d;]*m", "", str(error)).split())[:300]
             raise ServiceError(
-                f"{self.location}: its log cannot be used ({cause}); check the storage, then run again"
+                f"{self.location}: its log cannot be used ({as_cause(error)}); check the storage"
             ) from error
 
 

@@ -23,7 +23,7 @@ from tasks.sources import LISTING, Listing
 from tasks.storage import stored
 from tasks.workspace import Workspace
 
-_COMMIT_SECONDS = 5.0
+_COMMIT_SECONDS = 3.0
 _FILES_BETWEEN_MERGES = 1000
 _ROWS_AT_ONCE = 100_000
 _WORST_KEPT = 100

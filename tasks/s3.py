@@ -18,7 +18,7 @@ import s3fs
 
 from leafcore.errors import InputError, ServiceError
 from tasks.retries import retried
-from tasks.storage import Entry, Location
+from tasks.storage import Entry, Location, as_cause
 
 _Result = TypeVar("_Result")
 _CHUNK = 1 << 20
@@ -104,7 +104,7 @@ class S3Path(Location):
                 try:
                     metadata = filesystem().call_s3("head_object", **where)["Metadata"]
                 except FileNotFoundError:
-                    raise refusal from None
+                    raise refusal from refusal.__cause__
                 return token["writer"] in metadata.values()
             return True
 
@@ -209,7 +209,7 @@ class S3Path(Location):
             code = _answer(error)[1]
             if _is_passing(error):
                 raise ServiceError(
-                    f"{self.uri}: S3 is not answering ({code or error}); check it and AWS_ENDPOINT_URL"
+                    f"{self.uri}: S3 is not answering ({code or as_cause(error)}); check it and AWS_ENDPOINT_URL"
                 ) from error
             if code in ("AccessDenied", "InvalidObjectState"):
                 raise PermissionError(errno.EACCES, f"S3 refused access ({code})", self.uri) from None

@@ -26,7 +26,7 @@ LISTING = pa.schema(
 )
 _HIDDEN = re.compile(r"(?:^|/)(?:\.|__MACOSX/|@eaDir/|\$RECYCLE\.BIN/)")
 _MASK_ENDING = re.compile(r"[_.-]mask$")
-_CHUNK = 50_000
+_CHUNK = 20_000
 
 
 @dataclass
@@ -80,7 +80,7 @@ def list_images(source: Location, masks: Location | None = None) -> Listing:
 
 
 def list_sources(sources: Sequence[str], masks: str | None, at_most: int | None = None) -> pa.Table | None:
-    """LISTING rows for files and folders as a user gives them, in that order, each with its `source` as `path`.
+    """LISTING rows for a user's files and folders, in that order, each with its `source` as `path`.
 
     It stops, with None, as soon as there are more than `at_most` images.
     """

@@ -194,6 +194,8 @@ def _entry(path: str, status: os.stat_result) -> Entry:
 def locate(uri: str | os.PathLike[str]) -> Location:
     """A local path, made absolute, or an `s3://` URL."""
     text = os.fspath(uri)
+    if not text:
+        raise InputError("a path is empty; give a local path or an s3:// URL")
     scheme, separator, rest = text.partition("://")
     if not separator or scheme == "file":
         return LocalPath(os.path.realpath(os.path.expanduser(rest if separator else text)))
@@ -206,6 +208,11 @@ def locate(uri: str | os.PathLike[str]) -> Location:
     from tasks.s3 import S3Path
 
     return S3Path(f"s3://{rest.rstrip('/')}")
+
+
+def as_cause(error: Exception) -> str:
+    """A storage client's message on one line, without colours or the password of a URL."""
+    return " ".join(re.sub(r"\x1b\[[\d;]*m|(?<=://)[^/\s]*@", "", str(error)).split())[:300]
 
 
 def check_readable(*uris: str) -> None:
