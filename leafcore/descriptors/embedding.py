@@ -1,15 +1,18 @@
 """The inner layers of a pretrained vision network, pooled over the plant."""
 
+import os
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from leafcore.arrays import Array
 from leafcore.errors import RecipeError
 from leafcore.networks.network import Tokens, layer_widths, load_network
-from leafcore.networks.views import View, cut_out
-from leafcore.networks.weights import find_weights
+from leafcore.networks.views import View, cut_out, upright
+from leafcore.networks.weights import Weights, find_weights
 from leafcore.parts import BatchedDescriptor
 from leafcore.specimen import Specimen
 
@@ -21,42 +24,66 @@ _POOLS = {
 
 
 class Embedding(BatchedDescriptor):
-    """A pretrained network's last layers for the plant alone on white, averaged over several views.
+    """A pretrained network's layers for the plant alone on white, averaged over several views.
 
-    `model` is a name on the Hugging Face hub or a folder that transformers has saved.
+    `model` is a name on the Hugging Face hub or a folder that transformers has saved. `depths` picks layers
+    by their share of the network's depth, so that one recipe suits any model. `align` first turns the
+    plant's long axis upright.
     """
 
     model: str = Field("facebook/dinov2-small", min_length=1)
-    layers: int = Field(2, ge=1)
+    depths: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field((0.5, 0.67, 1.0), min_length=1)
+    align: bool = True
     views: tuple[View, ...] = Field((View(size=224), View(size=224, turn=180)), min_length=1)
 
+    @field_validator("model")
+    @classmethod
+    def _absolute(cls, model: str) -> str:
+        """Workers and later runs start in other folders."""
+        folder = os.path.expanduser(model)
+        return os.path.abspath(folder) if os.path.isdir(folder) else model
+
     def identity(self) -> dict[str, object]:
-        return super().identity() | {"model": find_weights(self.model).digest}
+        return super().identity() | {"model": self._digest}
 
     def columns(self) -> dict[str, str]:
         return {
             f"layer{layer}_{pool}_{channel}": f"channel {channel} of layer {layer}, {meaning}"
-            for layer, width in self._widths().items()
+            for layer, width in self._widths(self._weights()).items()
             for pool, meaning in _POOLS.items()
             for channel in range(width)
         }
 
     def describe_batch(self, specimens: Sequence[Specimen]) -> Array:
-        rows = np.zeros((len(specimens), len(_POOLS) * sum(self._widths().values())), np.float32)
-        network = load_network(find_weights(self.model))
-        plants = [cut_out(specimen) for specimen in specimens]
+        weights = self._weights()
+        network, widths = load_network(weights), self._widths(weights)
+        plants = [upright(plant) if self.align else plant for plant in map(cut_out, specimens)]
+        rows = np.zeros((len(plants), len(_POOLS) * sum(widths.values())), np.float32)
         for view in self.views:
-            canvases = [view.render(plant, square=not network.skips_background) for plant in plants]
-            for row, layers in zip(rows, network.run(canvases, self.layers, view.patches), strict=True):
+            canvases = (view.render(plant, network.skips_background) for plant in plants)
+            for row, layers in zip(rows, network.run(canvases, list(widths)), strict=True):
                 row += np.concatenate([_pooled(tokens) for tokens in layers]) / len(self.views)
         return rows
 
-    def _widths(self) -> dict[int, int]:
+    @cached_property
+    def _digest(self) -> str:
+        """Of the weights when first asked for. It travels to workers with the recipe."""
+        return find_weights(self.model).digest
+
+    def _weights(self) -> Weights:
+        weights = find_weights(self.model)
+        if weights.digest != self._digest:
+            raise RecipeError(
+                f"model {self.model!r} in {weights.folder} is not the one that this run began with; "
+                "give every worker the same files, and run again"
+            )
+        return weights
+
+    def _widths(self, weights: Weights) -> dict[int, int]:
         """The width of each layer used, by its number from 1."""
-        widths = list(enumerate(layer_widths(find_weights(self.model)), 1))
-        if self.layers > len(widths):
-            raise RecipeError(f"layers: model {self.model!r} has only {len(widths)}; ask for fewer")
-        return dict(widths[-self.layers :])
+        widths = layer_widths(weights)
+        layers = sorted({max(1, round(depth * len(widths))) for depth in self.depths})
+        return {layer: widths[layer - 1] for layer in layers}
 
 
 def _pooled(tokens: Tokens) -> Array:

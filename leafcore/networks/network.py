@@ -3,10 +3,11 @@
 import inspect
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import cv2
@@ -14,14 +15,14 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.errors import RecipeError
-from leafcore.networks.views import PATCH, Canvas
+from leafcore.networks.views import LEAST_COVER, PATCH, Canvas
 from leafcore.networks.weights import Weights, silenced
 
-# These add each patch's position to its token, so patches can be left out after the first step.
-_DINOV2 = ("dinov2", "dinov2_with_registers")
 _PROBE_SIDE = 224
+_PATCH_STEP = 8
 # Larger batches fall out of a CPU's cache and gain nothing.
-_PIXELS_PER_BATCH = {"cpu": 1 << 18, "gpu": 1 << 22}
+_PATCHES_PER_CPU_BATCH = 800
+_PATCHES_PER_GPU_BATCH = 16_000
 _loading = threading.Lock()
 
 
@@ -38,10 +39,21 @@ class Tokens:
     cover: Array
 
 
+@dataclass(frozen=True, eq=False)
+class _Patches:
+    """Some patches of a canvas that is `across` patches wide. `rgb` is (count, PATCH, PATCH, 3)."""
+
+    rgb: Array
+    cover: Array
+    rows: Array
+    columns: Array
+    across: int
+
+
 def layer_widths(weights: Weights) -> list[int]:
     """Values per token in each layer. For DINOv2 this needs no PyTorch, which takes seconds to import."""
     config = weights.config
-    if config.get("model_type") in _DINOV2 and {"hidden_size", "num_hidden_layers"} <= config.keys():
+    if config.get("model_type") == "dinov2" and {"hidden_size", "num_hidden_layers"} <= config.keys():
         return [int(config["hidden_size"])] * int(config["num_hidden_layers"])
     return load_network(weights).widths
 
@@ -58,86 +70,124 @@ def _load(weights: Weights) -> "Network":
     except RecipeError:
         raise
     except Exception as error:  # transformers has no common type for a model that it cannot load or run.
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise RecipeError(f"model {weights.name!r} cannot embed images: {cause}") from error
+        raise RecipeError(f"model {weights.name!r} cannot be loaded: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
 class Network:
-    """`skips_background` says whether the network can be given only the patches that hold plant."""
+    """`skips_background` says whether the network is given only the patches that hold plant."""
 
     def __init__(self, weights: Weights) -> None:
         import torch
 
         gpu = torch.accelerator.current_accelerator(check_available=True)
         self._device = gpu or torch.device("cpu")
-        self._batch_pixels = _PIXELS_PER_BATCH["gpu" if gpu else "cpu"]
-        config = weights.config
-        dinov2 = config.get("model_type") in _DINOV2
-        self.skips_background = dinov2 and config.get("patch_size") == PATCH
-        self._model = _read_model(weights, "sdpa" if dinov2 else "eager").to(self._device).eval()
+        self._batch_patches = _PATCHES_PER_GPU_BATCH if gpu else _PATCHES_PER_CPU_BATCH
+        self._name, config = weights.name, weights.config
+        # DINOv2 adds each patch's position to its token, so its layers need not see every patch.
+        self.skips_background = config.get("model_type") == "dinov2" and config.get("patch_size") == PATCH
+        self._model = _read_model(weights).to(self._device).eval()
         self._mean, self._deviation = (
-            255 * torch.tensor(values, device=self._device).view(-1, 1, 1) for values in weights.normalisation
+            255 * torch.tensor(values, device=self._device) for values in weights.normalisation
         )
         accepted = inspect.signature(self._model.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in accepted else {}
-        blank = Canvas(np.zeros((_PROBE_SIDE,) * 2 + (3,), np.uint8), np.ones((_PROBE_SIDE,) * 2, np.float32))
-        self.widths = [len(layer.summary) for layer in self._run_whole([blank], slice(1, None))[0]]
 
-    def run(self, canvases: Sequence[Canvas], layers: int, patches: int | None) -> Iterator[list[Tokens]]:
-        """The last `layers` for each canvas. `patches` keeps that many, those with most plant, if it can."""
-        last = slice(-layers, None)
-        sparse = patches if self.skips_background else None
+    @cached_property
+    def widths(self) -> list[int]:
+        """Values per token in each layer."""
+        blank = np.zeros((_PROBE_SIDE, _PROBE_SIDE, 3), np.uint8)
+        with self._running():
+            return [state.shape[-1] for state in self._whole_states([blank])]
 
-        def pixels(canvas: Canvas) -> int:
-            return min(canvas.cover.size, sparse * PATCH**2) if sparse else canvas.cover.size
+    def run(self, canvases: Iterable[Canvas], layers: Sequence[int]) -> list[list[Tokens]]:
+        """`layers`, counted from 1, for each square canvas. No canvas affects another's values."""
+        inputs = [_fullest_patches(canvas) if self.skips_background else canvas for canvas in canvases]
+        forward = self._run_patches if self.skips_background else self._run_whole
+        alike = defaultdict(list)
+        for index, item in enumerate(inputs):
+            alike[item.rgb.size // (3 * PATCH**2)].append(index)
+        results: dict[int, list[Tokens]] = {}
+        with self._running():
+            for patches, indices in alike.items():
+                count = max(1, self._batch_patches // patches)
+                for start in range(0, len(indices), count):
+                    batch = indices[start : start + count]
+                    given: list[Any] = [inputs[index] for index in batch]
+                    results.update(zip(batch, forward(given, layers), strict=True))
+        return [results[index] for index in range(len(inputs))]
 
-        for size, alike in groupby(canvases, pixels):
-            group, count = list(alike), max(1, self._batch_pixels // size)
-            for start in range(0, len(group), count):
-                batch = group[start : start + count]
-                yield from self._run_patches(batch, last, sparse) if sparse else self._run_whole(batch, last)
-
-    def _run_whole(self, canvases: Sequence[Canvas], layers: slice) -> list[list[Tokens]]:
+    @contextmanager
+    def _running(self) -> Iterator[None]:
         import torch
 
-        with torch.inference_mode():
-            output = self._model(pixel_values=self._input(canvases), output_hidden_states=True, **self._options)
-            # A convolutional network gives (batch, channels, rows, columns).
-            states = [
-                _normalised(state.flatten(2).mT if state.ndim == 4 else state)
-                for state in output.hidden_states[layers]
-            ]
-        sides = [math.isqrt(state.shape[1]) for state in states]
-        return [
-            [_split(state[row], canvas.cover_by_cell(side, side)) for state, side in zip(states, sides, strict=True)]
-            for row, canvas in enumerate(canvases)
-        ]
+        try:
+            with torch.inference_mode():
+                yield
+        except Exception as error:
+            # Every canvas is well formed, so the fault is the model's or the machine's, never an image's.
+            raise RecipeError(f"model {self._name!r} cannot embed images here: {_cause(error)}") from error
 
-    def _run_patches(self, canvases: Sequence[Canvas], layers: slice, patches: int) -> list[list[Tokens]]:
+    def _run_whole(self, canvases: Sequence[Canvas], layers: Sequence[int]) -> list[list[Tokens]]:
+        states = self._whole_states([canvas.rgb for canvas in canvases])
+        results: list[list[Tokens]] = [[] for _ in canvases]
+        for layer in layers:
+            for result, canvas, tokens in zip(results, canvases, _normalised(states[layer - 1]), strict=True):
+                side = math.isqrt(len(tokens))
+                result.append(_split(tokens, canvas.cover_by_cell(side, side).ravel()))
+        return results
+
+    def _whole_states(self, images: Sequence[Array]) -> list[Any]:
+        """(batch, tokens, width) for each layer."""
+        pixels = self._input(np.stack(images))
+        states = self._model(pixel_values=pixels, output_hidden_states=True, **self._options).hidden_states
+        # A convolutional network gives (batch, channels, rows, columns).
+        return [state.flatten(2).mT if state.ndim == 4 else state for state in states[1:]]
+
+    def _run_patches(self, batch: Sequence[_Patches], layers: Sequence[int]) -> list[list[Tokens]]:
         import torch
 
-        sequences, covers, states = [], [], []
-        with torch.inference_mode():
-            for canvas in canvases:
-                tokens = self._model.embeddings(self._input([canvas]))[0]
-                cover, kept = _fullest_patches(canvas, patches)
-                leading = len(tokens) - len(cover)
-                sequences.append(tokens[[*range(leading), *(leading + kept).tolist()]])
-                covers.append(cover[kept])
-            state = torch.stack(sequences)
-            for layer in self._model.encoder.layer:
-                states.append(state := layer(state))
-            states = [_normalised(state) for state in states[layers]]
-        return [[_split(state[row], cover) for state in states] for row, cover in enumerate(covers)]
+        state, states = torch.stack([self._first_tokens(patches) for patches in batch]), []
+        for number, layer in enumerate(self._model.encoder.layer[: max(layers)], 1):
+            state = layer(state)
+            if number in layers:
+                states.append(_normalised(state))
+        return [[_split(state[row], patches.cover) for state in states] for row, patches in enumerate(batch)]
 
-    def _input(self, canvases: Sequence[Canvas]) -> Any:
+    def _first_tokens(self, patches: _Patches) -> Any:
+        """What DINOv2's `embeddings` gives for the class token and these patches, at their cost alone."""
         import torch
 
-        pixels = torch.from_numpy(np.stack([canvas.rgb for canvas in canvases])).to(self._device)
-        return (pixels.permute(0, 3, 1, 2) - self._mean) / self._deviation
+        embeddings = self._model.embeddings
+        projection = embeddings.patch_embeddings.projection
+        pixels = self._input(patches.rgb).flatten(1)
+        content = torch.nn.functional.linear(pixels, projection.weight.flatten(1), projection.bias)
+        first, learnt = embeddings.position_embeddings[0, :1], embeddings.position_embeddings[0, 1:]
+        resampling = _bicubic(math.isqrt(len(learnt)), patches.across)
+        shares = resampling[patches.rows, :, None] * resampling[patches.columns, None, :]
+        positions = shares.flatten(1).to(self._device) @ learnt
+        return torch.cat([embeddings.cls_token[0] + first, content + positions])
+
+    def _input(self, images: Array) -> Any:
+        import torch
+
+        return ((torch.from_numpy(images).to(self._device) - self._mean) / self._deviation).permute(
+            0, 3, 1, 2
+        )
 
 
-def _read_model(weights: Weights, attention: str) -> Any:
+@cache
+def _bicubic(old: int, new: int) -> Any:
+    """The (new, old) matrix that resamples one axis as PyTorch does."""
+    import torch
+
+    return torch.nn.functional.interpolate(torch.eye(old)[None, None], (new, old), mode="bicubic")[0, 0]
+
+
+def _read_model(weights: Weights) -> Any:
     import torch
     import transformers
 
@@ -151,7 +201,8 @@ def _read_model(weights: Weights, attention: str) -> Any:
                 trust_remote_code=False,
                 use_safetensors=True,
                 # Named here, since a model's own settings could ask for a kernel from the hub.
-                attn_implementation=attention,
+                attn_implementation="sdpa" if "dinov2" in weights.config.get("model_type", "") else "eager",
+                # Half precision would make values differ from one machine to the next.
                 dtype=torch.float32,
                 output_loading_info=True,
             )
@@ -164,12 +215,15 @@ def _read_model(weights: Weights, attention: str) -> Any:
     return getattr(model, "vision_model", model)
 
 
-def _fullest_patches(canvas: Canvas, count: int) -> tuple[Array, Array]:
-    """Every patch's cover, and the positions of the `count` with most plant in or else beside them."""
-    rows, columns = (side // PATCH for side in canvas.cover.shape)
-    cover = canvas.cover_by_cell(rows, columns)
-    nearby = cv2.blur(cover.reshape(rows, columns), (5, 5)).ravel()
-    return cover, np.sort(np.argsort(-(cover + 0.01 * nearby).round(5), kind="stable")[:count])
+def _fullest_patches(canvas: Canvas) -> _Patches:
+    """The patches that hold plant, and a few beside them, so that many canvases have equally many."""
+    across = len(canvas.cover) // PATCH
+    cover = canvas.cover_by_cell(across, across)
+    count = _PATCH_STEP * max(1, math.ceil(np.count_nonzero(cover > LEAST_COVER) / _PATCH_STEP))
+    rank = (cover + cv2.blur(cover, (3, 3)) / 256).round(6)
+    rows, columns = np.divmod(np.sort(np.argsort(-rank, axis=None, kind="stable")[:count]), across)
+    pixels = canvas.rgb.reshape(across, PATCH, across, PATCH, 3)[rows, :, columns]
+    return _Patches(pixels, cover[rows, columns], rows, columns, across)
 
 
 def _normalised(state: Any) -> Array:

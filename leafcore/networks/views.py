@@ -14,31 +14,36 @@ from leafcore.specimen import Specimen
 PATCH = 14
 """The side of DINOv2's patches in pixels."""
 
-_LEAST_COVER = 0.02
-_LONGEST_CLOSE_UP = 1400
+LEAST_COVER = 0.01
+"""A patch with less of the plant than this is background."""
+
+_MOST_PATCHES_ACROSS = 100
+_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+_PALEST = 128
 
 
 @dataclass(frozen=True, eq=False)
 class Canvas:
-    """`rgb` is (height, width, 3) uint8. `cover` is (height, width) float32: the plant's share of a pixel."""
+    """`rgb` is (height, width, 3) uint8. `cover` is (height, width) uint8: the plant's share, of 255."""
 
     rgb: Array
     cover: Array
 
     def cover_by_cell(self, rows: int, columns: int) -> Array:
-        return cv2.resize(self.cover, (columns, rows), interpolation=cv2.INTER_AREA).ravel()
+        """(rows, columns) float32, from 0 to 1."""
+        return cv2.resize(self.cover, (columns, rows), interpolation=cv2.INTER_AREA) / np.float32(255)
 
 
 class View(BaseModel):
-    """The whole plant in a square of `size` pixels, or a close-up in which it covers about `patches` patches.
+    """The plant in a square of `size` pixels, or in a close-up where it touches about `patches` patches.
 
     `turn` is anticlockwise in degrees, after any mirroring.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    size: int | None = Field(None, ge=64, le=2048)
-    patches: int | None = Field(None, ge=16, le=8192)
+    size: int | None = Field(None, ge=70, le=1400, multiple_of=PATCH)
+    patches: int | None = Field(None, ge=16, le=4096)
     turn: Literal[0, 90, 180, 270] = 0
     mirror: bool = False
 
@@ -48,36 +53,69 @@ class View(BaseModel):
             raise ValueError("give either size or patches")
         return self
 
-    def render(self, plant: Canvas, square: bool) -> Canvas:
-        """Draw a `cut_out` with a margin. A close-up is only as large as it must be, unless `square`."""
-        rgb, cover = (
-            np.ascontiguousarray(np.rot90(layer[:, ::-1] if self.mirror else layer, self.turn // 90))
-            for layer in (plant.rgb, plant.cover)
-        )
-        scale = (self.size - 2 * PATCH) / max(cover.shape) if self.size else self._close_up_scale(cover)
-        drawn = [max(1, round(side * scale)) for side in cover.shape]
-        sides = [self.size or (math.ceil(side / PATCH) + 2) * PATCH for side in drawn]
-        sides = [max(sides)] * 2 if square else sides
-        margins = [((side - used) // 2, (side - used + 1) // 2) for side, used in zip(sides, drawn, strict=True)]
-        rgb = cv2.resize(rgb, drawn[::-1], interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
-        cover = cv2.resize(cover, drawn[::-1], interpolation=cv2.INTER_AREA)
-        return Canvas(np.pad(rgb, [*margins, (0, 0)], constant_values=255), np.pad(cover, margins))
+    def render(self, plant: Canvas, background_is_free: bool) -> Canvas:
+        """Centre a `cut_out` in a white square, with a margin of one patch."""
+        side = self.size or self._close_up_side(plant, background_is_free)
+        scale = (side - 2 * PATCH) / max(plant.cover.shape)
+        height, width = (max(1, round(length * scale)) for length in plant.cover.shape)
+        top, left = (side - height) // 2, (side - width) // 2
+        margins = top, side - height - top, left, side - width - left
+        method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
 
-    def _close_up_scale(self, cover: Array) -> float:
-        """Patches grow in number with the scale on a stem and with its square on a blade, so iterate."""
+        def drawn(layer: Array, ground: int) -> Array:
+            scaled = cv2.resize(layer, (width, height), interpolation=method)
+            square = cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=(ground,) * 3)
+            square = cv2.flip(square, 1) if self.mirror else square
+            return cv2.rotate(square, _TURNS[self.turn]) if self.turn else square
+
+        return Canvas(drawn(plant.rgb, 255), drawn(plant.cover, 0))
+
+    def _close_up_side(self, plant: Canvas, background_is_free: bool) -> int:
         assert self.patches
-        scale = PATCH * math.sqrt(self.patches / cover.size)
-        for _ in range(4):
-            grid = [max(1, round(side * scale / PATCH)) for side in cover.shape[::-1]]
-            touched = np.count_nonzero(cv2.resize(cover, grid, interpolation=cv2.INTER_AREA) > _LEAST_COVER)
-            scale *= (self.patches / max(1, int(touched))) ** 0.6
-            scale = min(scale, _LONGEST_CLOSE_UP / max(cover.shape))
-        return scale
+        across = math.sqrt(2 * self.patches)
+        longest = max(plant.cover.shape)
+        # Patches grow in number with the scale on a stem and with its square on a blade, so iterate.
+        for _ in range(4 if background_is_free else 0):
+            rows, columns = (max(1, round(length * across / longest)) for length in plant.cover.shape)
+            touched = max(1, int(np.count_nonzero(plant.cover_by_cell(rows, columns) > LEAST_COVER)))
+            across = min(across * (self.patches / touched) ** 0.6, _MOST_PATCHES_ACROSS)
+        return (round(across) + 2) * PATCH
 
 
 def cut_out(specimen: Specimen) -> Canvas:
-    """The plant's bounding box, white wherever the mask is not set."""
+    """The plant's bounding box, white wherever the mask is not set.
+
+    A pale plant is dimmed, or a white silhouette would vanish.
+    """
     x, y, width, height = cv2.boundingRect(specimen.mask.view(np.uint8))
     box = np.s_[y : y + height, x : x + width]
-    mask = specimen.mask[box]
-    return Canvas(np.where(mask[..., None], specimen.rgb[box], np.uint8(255)), mask.astype(np.float32))
+    mask = np.ascontiguousarray(specimen.mask[box]).view(np.uint8)
+    rgb = _without_fringe(specimen.rgb[box], mask)
+    brightness = np.mean(cv2.mean(rgb, mask)[:3])
+    dimmed = cv2.convertScaleAbs(rgb, alpha=_PALEST / max(_PALEST, float(brightness)))
+    return Canvas(cv2.copyTo(dimmed, mask, np.full_like(dimmed, 255)), mask * np.uint8(255))
+
+
+def upright(plant: Canvas) -> Canvas:
+    """Turned so that its long axis is vertical. Either end may come out on top."""
+    moments = cv2.moments(plant.cover)
+    tilt = math.degrees(math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
+    matrix = cv2.getRotationMatrix2D((0, 0), tilt + 90, 1)
+    hull = cv2.convexHull(cv2.findNonZero(plant.cover)).reshape(-1, 2) @ matrix[:, :2].T
+    size = np.ptp(hull, axis=0).round().astype(int) + 1
+    matrix[:, 2] = (size - 1 - hull.min(axis=0) - hull.max(axis=0)) / 2
+    return Canvas(
+        cv2.warpAffine(plant.rgb, matrix, size.tolist(), borderValue=(255, 255, 255)),
+        cv2.warpAffine(plant.cover, matrix, size.tolist()),
+    )
+
+
+def _without_fringe(rgb: Array, mask: Array) -> Array:
+    """Edge pixels hold some of the paper's colour, so they take that of the pixels further in, if any."""
+    core = cv2.erode(mask, np.ones((3, 3), np.uint8), borderValue=0)
+    total, count = (
+        cv2.boxFilter(image, cv2.CV_16U, (3, 3), normalize=False)
+        for image in (cv2.bitwise_and(rgb, rgb, mask=core), core)
+    )
+    inner = cv2.divide(total, cv2.merge([count] * 3), dtype=cv2.CV_8U)
+    return cv2.copyTo(inner, ((count > 0) & (core == 0)).view(np.uint8), rgb.copy())

@@ -54,7 +54,7 @@ def find_fittings(marks: Array, extent: Array, unit: float) -> Array:
 def straight_sides(contour: Array, unit: float) -> tuple[Array, Array]:
     """Start and end points of the contour's straight stretches that run along the sheet's edges."""
     starts = cv2.approxPolyDP(contour, _STRAIGHTNESS * unit, closed=True)[:, 0].astype(float)
-    ends = np.roll(starts, -1, axis=0)
+    ends = np.concatenate([starts[1:], starts[:1]])
     across, along = np.sort(np.abs(ends - starts), axis=1).T
     straight = (along >= _SHORT_SIDE * unit) & (np.degrees(np.arctan2(across, along)) <= _MOST_TILT)
     return starts[straight], ends[straight]
@@ -71,19 +71,17 @@ def spans_rectangle(contour: Array, least_side: float) -> bool:
 def _spanned_rectangles(contour: Array, unit: float) -> Iterator[Array]:
     """One square corner between two straight sides spans a rectangle, whatever touches its other sides."""
     starts, ends = straight_sides(contour, unit)
-    for index in range(len(starts)):
-        first, second = ends[index - 1] - starts[index - 1], ends[index] - starts[index]
-        shorter, longer = sorted((first, second), key=lambda side: math.hypot(*side))
-        length = math.hypot(*longer)
-        along = longer / length
+    points = list(zip(*((side @ (1, 1j)).tolist() for side in (starts, ends)), strict=True))
+    for (start, corner), (next_start, end) in zip(points[-1:] + points[:-1], points, strict=True):
+        shorter, longer = sorted((corner - start, end - next_start), key=abs)
+        along = longer / abs(longer)
         if (
-            length >= _LONG_SIDE * unit
-            and math.dist(ends[index - 1], starts[index]) <= _ROUNDED_CORNER * unit
-            and abs(shorter @ along) <= _MOST_SKEW * math.hypot(*shorter) + _STRAIGHTNESS * unit
+            abs(longer) >= _LONG_SIDE * unit
+            and abs(corner - next_start) <= _ROUNDED_CORNER * unit
+            and abs((shorter / along).real) <= _MOST_SKEW * abs(shorter) + _STRAIGHTNESS * unit
         ):
-            start, end = starts[index - 1], ends[index]
-            side = along * ((end - start) @ along)
-            yield np.array([start, start + side, end, end - side])
+            side = along * ((end - start) / along).real
+            yield np.array([(point.real, point.imag) for point in (start, start + side, end, end - side)])
 
 
 def _window(rectangle: Array, image: Array, margin: int) -> tuple[tuple[slice, slice], Array]:
@@ -103,8 +101,8 @@ def _fill(rectangle: Array, solid: Array) -> float:
 
 def _lies_free(rectangle: Array, solid: Array, extent: Array, unit: float) -> bool:
     """Whether paper or the frame surrounds most of the rectangle, which is not so for the corner of a leaf."""
-    window, inside = _window(rectangle, solid, odd(_MARGIN * unit))
-    near = cv2.dilate(inside, square(_MARGIN * unit))
+    window, inside = _window(rectangle, solid, odd(2 * _MARGIN * unit))
+    near = cv2.dilate(inside, square(2 * _MARGIN * unit))
     around = cv2.dilate(near, square(3)) - near
     contact = cv2.countNonZero(solid[window] & extent[window] & around)
     return contact < _MOST_CONTACT * cv2.arcLength(rectangle.astype(np.float32), closed=True)

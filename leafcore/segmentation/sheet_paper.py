@@ -40,7 +40,7 @@ def find_paper(rgb: Array) -> Paper:
     flat = step <= _FLAT_STEP * blue + 2
     count, regions = cv2.connectedComponents(flat.view(np.uint8), connectivity=4)
     # Cubed, so that a small sheet outweighs a large dark table, and paper a leaf that covers most of it.
-    brightness = np.bincount(regions[flat], (blue[flat] / 255.0) ** 3, count)
+    brightness = np.bincount(regions[flat], ((blue[flat] + 1.0) / 256) ** 3, count)
     bare = regions == brightness.argmax()
     colour = np.median(coarse[bare][::7], axis=0)
 

@@ -1,0 +1,66 @@
+"""Sheet segmentation: overlap with published masks, and CPU time against each file's reduced decode.
+
+python -m benchmarks.sheets DATA
+"""
+
+import argparse
+import io
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from leafcore.extraction import locate
+from leafcore.image_files import halving_factor
+from leafcore.images import decode_mask
+from leafcore.recipes import Recipe, load_recipe
+
+
+def overlap(image: Path, mask: Path, recipe: Recipe) -> float:
+    picture, found = locate(image, recipe)
+    truth = decode_mask(mask, picture)
+    return float((found.mask & truth).sum() / (found.mask | truth).sum())
+
+
+def reduced_decode(content: bytes, size: int) -> None:
+    """Pillow's `draft` at the smallest scale that still covers the working size."""
+    with Image.open(io.BytesIO(content)) as image:
+        factor = halving_factor(image.size, size)
+        image.draft("RGB", (image.width // factor, image.height // factor))
+        image.load()
+
+
+def cpu_seconds(call: Callable[[], object]) -> float:
+    start = time.process_time()
+    call()
+    return time.process_time() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds masked-sheets/{images,masks} and large-sheets")
+    parser.add_argument("--repeats", type=int, default=9)
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    recipe = load_recipe("sheet")
+
+    masked = arguments.data / "masked-sheets"
+    images = sorted((masked / "images").iterdir())
+    scores = [overlap(image, masked / f"masks/{image.stem}.png", recipe) for image in images]
+    print(f"IoU on {len(scores)} sheets: mean {np.mean(scores):.3f}, lowest {min(scores):.3f}\n")
+
+    print("| File | Reduced decode, ms | Bytes to mask, ms | Ratio |\n|---|---|---|---|")
+    for path in sorted((arguments.data / "large-sheets").glob("*.jpg")):
+        content = path.read_bytes()
+        calls = partial(reduced_decode, content, recipe.size), partial(locate, content, recipe)
+        times = [[cpu_seconds(call) for call in calls] for _ in range(arguments.repeats)]
+        floor, ours = 1000 * np.median(times, axis=0)
+        print(f"| {path.name} | {floor:.0f} | {ours:.0f} | {ours / floor:.2f} |")
+
+
+if __name__ == "__main__":
+    main()
