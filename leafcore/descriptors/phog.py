@@ -5,7 +5,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from leafcore.arrays import Array
+from leafcore.arrays import Array, Mask
 from leafcore.parts import Descriptor
 from leafcore.specimen import Specimen
 
@@ -24,18 +24,21 @@ class PHOG(Descriptor):
 
     def columns(self) -> dict[str, str]:
         return {
-            f"l{level}_y{y}_x{x}_b{b}": f"edges with a gradient near {45 * b}° in cell {y}, {x} of {side}²"
+            f"l{level}_y{y}_x{x}_b{b}": f"edges with a gradient from {22.5 * b}° in cell {y}, {x} of {side}²"
             for level, side in enumerate(_SIDES)
             for y, x, b in product(range(side), range(side), range(_BINS))
         }
 
     def describe(self, specimen: Specimen) -> Array:
-        edges, across, down = canny(specimen.grey)
+        edges = canny(specimen.grey)
         height, width = edges.shape
         found = np.flatnonzero(edges)
         y, x = np.divmod(found, width)
-        across, down = across.take(found).astype(np.float32), down.take(found).astype(np.float32)
-        bins = np.rint(np.arctan2(down, across) * (_BINS / (2 * np.pi))).astype(int) % _BINS
+        across, down = (
+            cv2.Sobel(specimen.grey, cv2.CV_32F, dx, 1 - dx, ksize=1).take(found) for dx in (1, 0)
+        )
+        # Multiples of 45° are common and lie on the edges of bins; the nudge keeps rounding from deciding.
+        bins = (np.arctan2(down, across) * (_BINS / np.pi) + (_BINS + 1e-4)).astype(int) % _BINS
         finest = _SIDES[-1]
         cell = y * finest // height * finest + x * finest // width
         cells = np.bincount(cell * _BINS + bins, np.sqrt(across**2 + down**2), finest**2 * _BINS)
@@ -44,13 +47,13 @@ class PHOG(Descriptor):
         return pyramid / (pyramid.sum() or 1)
 
 
-def canny(grey: Array) -> tuple[Array, Array, Array]:
-    """Boolean edges of a (height, width) uint8 image, and its smoothed gradients to the right and down."""
+def canny(grey: Array) -> Mask:
+    """Boolean edges of a (height, width) uint8 image."""
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (9, 9), _SIGMA)
     across, down = (cv2.Sobel(smooth, cv2.CV_32F, dx, 1 - dx, scale=_FIXED_POINT) for dx in (1, 0))
     strength = cv2.magnitude(across, down)
     top = float(strength.max()) + 1
     counts = cv2.calcHist([strength], [0], None, [_THRESHOLD_STEPS], [0, top]).cumsum()
     high = float(np.searchsorted(counts, _SHARE_NOT_EDGES * grey.size) + 1) * top / _THRESHOLD_STEPS
-    across, down = across.astype(np.int16), down.astype(np.int16)
-    return cv2.Canny(across, down, _LOW_OVER_HIGH * high, high, L2gradient=True) > 0, across, down
+    fixed_across, fixed_down = across.astype(np.int16), down.astype(np.int16)
+    return cv2.Canny(fixed_across, fixed_down, _LOW_OVER_HIGH * high, high, L2gradient=True) > 0

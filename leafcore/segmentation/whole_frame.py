@@ -14,7 +14,8 @@ class WholeFrame(Segmenter):
     """Take every pixel, unless the frame is blank."""
 
     def segment(self, picture: Picture) -> Segmentation:
-        grey = cv2.cvtColor(picture.rgb, cv2.COLOR_RGB2GRAY)
-        if np.ptp(grey) < _LEAST_CONTRAST:
+        # A few rows nearly always settle it.
+        views = picture.rgb[::16], picture.rgb
+        if all(np.ptp(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)) < _LEAST_CONTRAST for rgb in views):
             raise ImageError("no leaf found: the image is blank")
-        return Segmentation(np.ones(grey.shape, bool))
+        return Segmentation(np.ones(picture.rgb.shape[:2], bool))

@@ -31,5 +31,5 @@ def filtering_stages(picture: Picture, recipe: Recipe) -> dict[str, Array]:
         "Grey": frame.grey,
         "Median filter, 200×200": square,
         "Binary patterns": binary_patterns(square),
-        "Canny edges": canny(square)[0],
+        "Canny edges": canny(square),
     }

@@ -60,18 +60,19 @@ def test_a_grating_excites_the_filter_of_its_frequency_and_direction(scale, orie
 
 def test_edges_lie_within_a_pixel_of_those_of_scikit_image():
     grey = np.where(blade(150, 20), 60, 240).astype(np.uint8)
-    ours, theirs = canny(grey)[0], feature.canny(grey, 2**0.5, mode="reflect")
+    ours, theirs = canny(grey), feature.canny(grey, 2**0.5, mode="reflect")
     assert ours.sum() == pytest.approx(theirs.sum(), rel=0.15)
     assert ndimage.distance_transform_edt(~theirs)[ours].max() <= 1
 
 
-def test_a_step_falls_in_one_direction_of_the_cells_that_it_crosses():
-    grey = np.zeros((SIDE, SIDE))
-    grey[60:] = 200
+@pytest.mark.parametrize(("above", "below"), [(0, 200), (200, 0)])
+def test_a_step_up_or_down_falls_in_one_direction_of_the_cells_that_it_crosses(above, below):
+    grey = np.full((SIDE, SIDE), above)
+    grey[60:] = below
     levels = np.split(PHOG().describe(grey_specimen(grey)), [8, 40, 168])
     for level, side, row in zip(levels, (1, 2, 4, 8), (0, 0, 1, 2), strict=True):
         expected = np.zeros((side, side, 8))
-        expected[row, :, 2] = 1 / (4 * side)
+        expected[row, :, 4] = 1 / (4 * side)
         assert level == pytest.approx(expected.ravel())
 
 
