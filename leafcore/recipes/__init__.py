@@ -3,15 +3,16 @@
 import hashlib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from leafcore.descriptors import DESCRIPTORS
 from leafcore.errors import RecipeError, suggest
@@ -22,6 +23,16 @@ from leafcore.segmentation import SEGMENTERS
 
 _BUILT_IN = Path(__file__).parent
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
+_KEY = re.compile(r"[a-z][a-z0-9_]*")
+# Pydantic's words for these are Python's, not TOML's.
+_CAUSES = {
+    "dict_type": "must be a table, such as {} or { key = value }",
+    "list_type": "must be a list in square brackets",
+    "tuple_type": "must be a list in square brackets",
+    "missing": "is missing",
+    "too_short": "needs at least one entry",
+    "string_pattern_mismatch": "may hold only ASCII letters, digits, dots, dashes and underscores",
+}
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -33,7 +44,10 @@ class Training(_Table):
     """The steps in front of the classifiers, and the classifiers with the values to tune over."""
 
     scaling: Literal["standard", "minmax"] = "standard"
-    selector: Literal["nca", "relieff", "mrmr"] | None = None
+    selector: Annotated[
+        Literal["nca", "relieff", "mrmr"] | None,
+        BeforeValidator(lambda name: None if name == "none" else name),  # TOML has no null.
+    ] = None
     keep: int = Field(1000, ge=1)
     projection: Literal["lda", "none"] = "lda"
     classifiers: list[str] = Field(["lda", "svm", "ann", "knn", "rf", "pnn"], min_length=1)
@@ -80,11 +94,13 @@ class Recipe:
     @cached_property
     def columns(self) -> dict[str, str]:
         """Name and meaning of every feature, in order."""
-        return {
-            f"{key}_{column}": meaning
-            for key, descriptor in self.descriptors.items()
-            for column, meaning in descriptor.columns().items()
-        }
+        columns = {}
+        for key, descriptor in self.descriptors.items():
+            for column, meaning in descriptor.columns().items():
+                if (name := f"{key}_{column}") in columns:
+                    raise RecipeError(f"descriptors.{key}: another descriptor has a {name} too; rename one")
+                columns[name] = meaning
+        return columns
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -115,7 +131,13 @@ def load_recipe(recipe: RecipeInput) -> Recipe:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if "extends" in document:
             document = _extend(document)
-        return parse_recipe({"name": path.stem.replace(" ", "-")} | document)
+        name = re.sub(r"[^A-Za-z0-9_.]+", "-", path.stem).strip("-_.") or "recipe"
+        loaded = parse_recipe({"name": name} | document)
+        if path.parent != _BUILT_IN:
+            _check_classifiers(loaded.training)
+        return loaded
+    except OSError as error:
+        raise RecipeError(f"{recipe}: cannot be read: {error.strerror}") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise RecipeError(f"{recipe}: not valid TOML in UTF-8: {error}") from error
     except RecipeError as error:
@@ -127,6 +149,9 @@ def parse_recipe(document: Mapping[str, Any]) -> Recipe:
     checked = validate(_Document, document, "")
     segmenter, segmentation_table = _build(SEGMENTERS, checked.segmentation, "segmentation.")
     preparation, preparation_table = _build(PREPARATIONS, checked.preparation, "preparation.")
+    for key in checked.descriptors:
+        if not _KEY.fullmatch(key):
+            raise RecipeError(f"descriptors.{key}: write a key in lower-case letters, digits and underscores")
     built = {
         key: _build(DESCRIPTORS, {"method": key} | table, f"descriptors.{key}.")
         for key, table in checked.descriptors.items()
@@ -152,9 +177,10 @@ def validate(model: type[_Model], table: Mapping[str, Any], prefix: str) -> _Mod
         # A mistyped key also makes the right one go missing; the mistyped one is the news.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key = ".".join(map(str, first["loc"]))
-        cause = first["msg"]
+        cause = _CAUSES.get(first["type"], first["msg"].removeprefix("Value error, "))
         if first["type"] == "extra_forbidden":
-            cause = f"unknown key; {suggest(key, model.model_fields) if model.model_fields else 'remove it'}"
+            known = model.model_fields if len(first["loc"]) == 1 else {}
+            cause = f"unknown key; {suggest(key, known) if known else 'remove it'}"
         raise RecipeError(f"{prefix}{key}".rstrip(".") + f": {cause}") from error
 
 
@@ -162,20 +188,36 @@ def _build(methods: Mapping[str, str], table: Mapping[str, Any], prefix: str) ->
     settings = dict(table)
     method = str(settings.pop("method", ""))
     if method not in methods:
-        raise RecipeError(f"{prefix}method: there is no {method!r}; {suggest(method, methods)}")
+        cause = f"there is no {method!r}" if method else "is missing"
+        raise RecipeError(f"{prefix}method: {cause}; {suggest(method, methods)}")
     part = validate(resolve_name(methods[method]), settings, prefix)
     return part, {"method": method, **part.model_dump(mode="json")}
 
 
+def _check_classifiers(training: Training) -> None:
+    """Now, and not after hours of ingesting. The import is slow, so built-in recipes are spared it."""
+    from leafcore.classifiers.learner import candidates
+
+    candidates(training, [*training.classifiers, *training.grids])
+
+
 def _extend(document: dict[str, Any]) -> dict[str, Any]:
-    """Lay a document over the built-in recipe that it extends. `descriptors` and `training` merge by key."""
+    """Lay a document over the built-in recipe that it extends. A descriptor set to false is left out."""
     parent = str(document.pop("extends"))
     if parent not in built_in_recipes():
         raise RecipeError(f"extends: there is no built-in {parent!r}; {suggest(parent, built_in_recipes())}")
     base = {key: value for key, value in load_recipe(parent).document.items() if key != "name"}
-    merged = {
-        key: base[key] | document[key]
-        for key in ("descriptors", "training")
-        if isinstance(document.get(key), dict)
-    }
-    return base | document | merged
+    merged: dict[str, Any] = _merged(base, document)
+    if isinstance(descriptors := merged["descriptors"], dict):
+        dropped = {key for key in base["descriptors"] if descriptors[key] is False}
+        merged["descriptors"] = {key: table for key, table in descriptors.items() if key not in dropped}
+    return merged
+
+
+def _merged(base: Any, change: Any) -> Any:
+    """Tables merge key by key, unless they name different methods."""
+    if not (isinstance(base, dict) and isinstance(change, dict)):
+        return change
+    if "method" in base and change.get("method", base["method"]) != base["method"]:
+        return change
+    return base | {key: _merged(base.get(key), value) for key, value in change.items()}
