@@ -16,7 +16,7 @@ _FROM_LOG = np.rint(_OFFSET * np.expm1(np.arange(256) / _LOG_GAIN)).astype(np.ui
 
 _SHADOW_TINT = 0.06
 _SHADE_WEIGHT = 0.18
-_DEEPEST_SHADOW = 90
+DEEPEST_SHADOW = 90
 _DEEP_WEIGHT = 0.6
 _GLARE_WEIGHT = 0.6
 _BOUNCE = 0.015
@@ -68,8 +68,9 @@ class Contrast:
         """Any difference, shadows included."""
         return cv2.addWeighted(self.hue, 1, cv2.max(self.darker, self.lighter), 0.5, 0)
 
-    def beyond_shadow(self) -> Array:
+    def beyond_shadow(self, deepest: float = DEEPEST_SHADOW) -> Array:
         """The difference with darkness discounted, unless it is deeper than shadows are."""
         shade = cv2.addWeighted(self.darker, _SHADE_WEIGHT, self.lighter, _GLARE_WEIGHT, 0)
-        deep = cv2.addWeighted(self.darker, _DEEP_WEIGHT, shade, 0, -_DEEP_WEIGHT * _DEEPEST_SHADOW)
+        weight = _DEEP_WEIGHT * (DEEPEST_SHADOW / deepest) ** 2
+        deep = cv2.addWeighted(self.darker, weight, shade, 0, -weight * deepest)
         return cv2.add(cv2.add(self.hue, shade), deep)

@@ -1,17 +1,16 @@
 """From the pixels that are not paper to one leaf."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
 from leafcore.arrays import Array, Mask
-from leafcore.morphology import to_complex
+from leafcore.morphology import SQUARE, to_complex
 
 # Shares of the largest piece's area.
 SIZEABLE = 0.08
 _DUST = 0.003
 _PINHOLE = 0.0002
+_MOST_PIECES = 60
 # Shares of the view's longer side.
 _WIDEST_BREAK = 0.035
 _LONGEST_STALK = 0.14
@@ -19,11 +18,11 @@ _LONGEST_STALK = 0.14
 PAPER_SHARE = 0.25
 
 
-def assemble(found: Array, paperlike: Mask, bare: Mask) -> tuple[Mask, int]:
+def assemble(found: Array, paperlike: Mask, faint: Mask) -> tuple[Mask, int]:
     """The largest piece of a 0/1 map with those close to it, and the number of sizeable pieces left out.
 
     A pale stalk can break a compound leaf apart, so close pieces are joined by a line, and further ones
-    too if it crosses no `bare` paper. A hole stays open if it is `paperlike`; others are highlights or pale
+    too if something `faint` runs between them. A hole stays open if it is `paperlike`; others are highlights or pale
     patches.
     """
     contours, hierarchy = cv2.findContours(found, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
@@ -34,15 +33,21 @@ def assemble(found: Array, paperlike: Mask, bare: Mask) -> tuple[Mask, int]:
     areas = np.array([cv2.contourArea(contour) + len(contour) / 2 for contour in contours])
     largest = int(np.where(parents < 0, areas, -1).argmax())
     areas /= areas[largest]
-    kept = [largest]
-    apart = [int(piece) for piece in np.flatnonzero((parents < 0) & (areas > _DUST)) if piece != largest]
+    others = [int(piece) for piece in np.argsort(-areas) if parents[piece] < 0 and piece != largest]
+    apart = [piece for piece in others[:_MOST_PIECES] if areas[piece] > _DUST]
+    kept, bridges = [largest], []
+    if apart:
+        _, linked = cv2.connectedComponents(cv2.dilate(found | faint, SQUARE, iterations=2))
     for piece in kept:
         cv2.drawContours(leaf, [contours[piece]], 0, [1], cv2.FILLED)
-        for other in apart.copy():
-            if bridge := _bridge(contours[piece], contours[other], bare):
-                cv2.line(leaf, bridge[0], bridge[1], [1], 2)
-                apart.remove(other)
-                kept.append(other)
+        bridges += [
+            (*way, other) for other in apart if (way := _bridge(contours[piece], contours[other], linked))
+        ]
+        if bridges := [bridge for bridge in bridges if bridge[-1] in apart]:
+            _, start, end, nearest = min(bridges)
+            cv2.line(leaf, start, end, [1], 2)
+            apart.remove(nearest)
+            kept.append(nearest)
     for hole in np.flatnonzero(np.isin(parents, kept) & (areas > _PINHOLE)):
         x, y, width, height = cv2.boundingRect(contours[hole])
         box = np.s_[y : y + height, x : x + width]
@@ -53,15 +58,14 @@ def assemble(found: Array, paperlike: Mask, bare: Mask) -> tuple[Mask, int]:
     return leaf.view(np.bool_), int((areas[apart] > SIZEABLE).sum())
 
 
-def _bridge(first: Array, second: Array, bare: Mask) -> Sequence[Sequence[int]]:
-    """The nearest two points of two contours, or nothing if they are not of one leaf."""
-    reach = _LONGEST_STALK * max(bare.shape)
+def _bridge(first: Array, second: Array, linked: Array) -> tuple[float, list[int], list[int]] | None:
+    """The gap between two contours and its ends, or None if they are not of one leaf."""
+    stalked = linked[tuple(first[0, 0, ::-1])] == linked[tuple(second[0, 0, ::-1])]
+    reach = (_LONGEST_STALK if stalked else _WIDEST_BREAK) * max(linked.shape)
     first, second = (contour[:: 1 + len(contour) // 300, 0] for contour in (first, second))
     if (first.min(0) - second.max(0) > reach).any() or (second.min(0) - first.max(0) > reach).any():
-        return ()
+        return None
     distances = np.abs(to_complex(first)[:, None] - to_complex(second))
     start, end = np.unravel_index(distances.argmin(), distances.shape)
-    gap = distances[start, end]
-    x, y = np.linspace(first[start], second[end], 16).round().astype(int).T
-    joined = gap <= _WIDEST_BREAK * max(bare.shape) or (gap <= reach and bare[y, x].mean() < PAPER_SHARE)
-    return (first[start].tolist(), second[end].tolist()) if joined else ()
+    gap = float(distances[start, end])
+    return (gap, first[start].tolist(), second[end].tolist()) if gap <= reach else None

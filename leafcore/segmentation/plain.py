@@ -12,7 +12,7 @@ from leafcore.morphology import SQUARE, halve, rim_of, shrink
 from leafcore.parts import Segmentation, Segmenter
 from leafcore.segmentation.kernels import disc
 from leafcore.segmentation.paper import find_sheet, fit_paper
-from leafcore.segmentation.paper_contrast import Contrast, from_log, to_log
+from leafcore.segmentation.paper_contrast import DEEPEST_SHADOW, Contrast, from_log, to_log
 from leafcore.segmentation.pieces import PAPER_SHARE, SIZEABLE, assemble
 
 _SMALLEST_SIDE = 8
@@ -22,6 +22,9 @@ _COLOUR_DETAIL = 400
 _TABLE_CONTACT = 0.35
 
 _COLOURLESS = 4
+_DULL = 0.5
+_SHADOW_SHARE = 0.5
+_DEEP_SHADOW = 55
 _LEAF_SHARE = 0.5
 _GREY_SHARE = 0.2
 _FAINT_SHARE = 0.1
@@ -32,6 +35,7 @@ _STEP_RATIO = 10
 _STEP_FLOOR = 24
 _LINE_SHARE = 0.55
 _HOLE = 0.7
+_FAINT_LINE = 10
 _FAINT_STALK = 0.4
 _BARE = 1.5
 _SLIT = disc(7)
@@ -46,6 +50,7 @@ class _Survey:
     usable: Array
     box: tuple[int, int, int, int]
     colourless: bool
+    deepest_shadow: float
     noise: float
     leaf_level: float
     objects_elsewhere: int
@@ -61,7 +66,7 @@ class PlainBackground(Segmenter):
             raise ImageError(f"no leaf found: the image is under {_SMALLEST_SIDE} pixels wide or high")
         if picture.alpha is not None and _is_cut_out(picture.alpha):
             opaque = picture.alpha > 127
-            mask, left_out = assemble(opaque.view(np.uint8), ~opaque, ~opaque)
+            mask, left_out = assemble(opaque.view(np.uint8), ~opaque, picture.alpha > 0)
             return Segmentation(mask, 1 + left_out)
         survey = _survey(to_log(shrink(picture.rgb, _THUMBNAIL)))
         left, top, right, bottom = survey.box
@@ -86,9 +91,9 @@ def _is_cut_out(alpha: Array) -> bool:
     )
 
 
-def _evidence(contrast: Contrast, colourless: bool) -> Array:
+def _evidence(contrast: Contrast, colourless: bool, deepest_shadow: float) -> Array:
     """A leaf of the paper's own hue cannot be told from a shadow, so there all darkness counts."""
-    return contrast.plain() if colourless else contrast.beyond_shadow()
+    return contrast.plain() if colourless else contrast.beyond_shadow(deepest_shadow)
 
 
 def _survey(thumbnail: Array) -> _Survey:
@@ -98,10 +103,14 @@ def _survey(thumbnail: Array) -> _Survey:
     rim = rim_of(sheet)
     surely_leaf = _SURELY_LEAF + _SURELY_SLOPE * contrast.saturation
     leaf, usable = _strongest_object(contrast.beyond_shadow(), sheet, rim, surely_leaf)
-    colourless = bool(np.median(contrast.hue[leaf]) < _COLOURLESS)
-    evidence = _evidence(contrast, colourless) * usable
+    hue, darkness = _median(contrast.hue[leaf]), _median(contrast.darker[leaf])
+    colourless = hue < _COLOURLESS
+    # A brown leaf on brown paper stands out by its darkness alone, so less of that is put down to shadow.
+    dull = hue < _DULL * darkness
+    deepest = min(max(_SHADOW_SHARE * darkness, _DEEP_SHADOW), DEEPEST_SHADOW) if dull else DEEPEST_SHADOW
+    evidence = _evidence(contrast, colourless, DEEPEST_SHADOW) * usable
     noise = _noise(evidence, rim)
-    typical = float(np.median(evidence[leaf]))
+    typical = _median(evidence[leaf])
     if typical < 1.5 * noise:
         raise ImageError("no leaf found: nothing stands out from the background; use plain paper")
     leaf_level = max(min((_GREY_SHARE if colourless else _LEAF_SHARE) * typical, surely_leaf), noise)
@@ -118,14 +127,16 @@ def _survey(thumbnail: Array) -> _Survey:
     elsewhere = evidence > leaf_level
     elsewhere[top:bottom, left:right] = False
     others = int((np.bincount(labels[elsewhere], minlength=count) > SIZEABLE * leaf.sum()).sum())
-    return _Survey(
-        paper, usable, (left, top, right, bottom), colourless, noise, leaf_level, others
-    )
+    return _Survey(paper, usable, (left, top, right, bottom), colourless, deepest, noise, leaf_level, others)
+
+
+def _median(values: Array) -> float:
+    return float(np.searchsorted(np.bincount(values).cumsum(), len(values) / 2))
 
 
 def _noise(evidence: Array, rim: Mask) -> float:
     """The level that bare paper stays under."""
-    return 2 * float(np.median(evidence[rim])) + 2
+    return 2 * _median(evidence[rim]) + 2
 
 
 def _strongest_object(evidence: Array, sheet: Array, rim: Mask, ceiling: float) -> tuple[Mask, Array]:
@@ -160,19 +171,19 @@ def _trace(rgb: Array, survey: _Survey) -> tuple[Mask, int]:
     # Cameras record colour at half the resolution of brightness.
     coarse = halve(rgb) if max(size) > _COLOUR_DETAIL else rgb
     contrast = Contrast.between(to_log(coarse), cv2.resize(paper, coarse.shape[1::-1]))
-    evidence = _evidence(contrast, survey.colourless)
+    evidence = _evidence(contrast, survey.colourless, survey.deepest_shadow)
     evidence[_pale_patches(contrast, evidence, survey)] = min(255, 2 * survey.leaf_level)
     evidence = cv2.resize(evidence, size)
 
     difference = cv2.cvtColor(cv2.absdiff(rgb, cv2.resize(from_log(paper), size)), cv2.COLOR_RGB2GRAY)
-    found = _snap_to_edges(evidence > int(survey.leaf_level), difference)
+    found, faint_lines = _snap_to_edges(evidence > int(survey.leaf_level), difference)
     if not usable.all():
         found &= cv2.resize(usable, size, interpolation=cv2.INTER_NEAREST)
     if not survey.colourless:
-        bare = evidence <= int(max(survey.noise, _FAINT_STALK * survey.leaf_level))
-        return assemble(found, evidence <= int(_HOLE * survey.leaf_level), bare)
+        faint = faint_lines | (evidence > int(max(survey.noise, _FAINT_STALK * survey.leaf_level)))
+        return assemble(found, evidence <= int(_HOLE * survey.leaf_level), faint)
     bare = difference <= int(_BARE * survey.noise)
-    return assemble(_seal_highlights(found, bare), bare, bare)
+    return assemble(_seal_highlights(found, bare), bare, faint_lines)
 
 
 def _seal_highlights(found: Array, bare: Mask) -> Array:
@@ -195,8 +206,11 @@ def _pale_patches(contrast: Contrast, evidence: Array, survey: _Survey) -> Mask:
     return cv2.morphologyEx(weak.view(np.uint8), cv2.MORPH_OPEN, SQUARE).view(np.bool_)
 
 
-def _snap_to_edges(strong: Mask, difference: Array) -> Array:
-    """Move the boundary to half the height of each sharp step, and add thin lines such as stalks."""
+def _snap_to_edges(strong: Mask, difference: Array) -> tuple[Array, Mask]:
+    """Move the boundary to half the height of each sharp step, and add thin lines such as stalks.
+
+    Also gives the lines that are too faint to add.
+    """
     found = strong.view(np.uint8)
     window = np.ones((5, 5), np.uint8)
     highest, lowest = cv2.dilate(difference, window), cv2.erode(difference, window)
@@ -206,6 +220,5 @@ def _snap_to_edges(strong: Mask, difference: Array) -> Array:
 
     broad = cv2.dilate(cv2.erode(lowest, window), window, iterations=2)
     height = max(_STEP_FLOOR, _LINE_SHARE * cv2.mean(difference, found)[0])
-    lines = (difference > cv2.addWeighted(broad, 1.5, broad, 0, height)) & upper_half
-    joined: Array = snapped | lines
-    return joined
+    raised = cv2.addWeighted(difference, 1, broad, -1.5, 0)
+    return snapped | ((raised > int(height)) & upper_half), raised > _FAINT_LINE
