@@ -35,7 +35,7 @@ class Specimen:
     @cached_property
     def moments(self) -> dict[str, float]:
         """OpenCV's moments of the mask: `m00` is the area in pixels."""
-        return cv2.moments(self.mask.view(np.uint8), binaryImage=True)
+        return cv2.moments(self.mask.view(np.uint8))
 
     @cached_property
     def outline(self) -> Outline:

@@ -16,41 +16,51 @@ LEVELS = 4
 _SIZE = 160
 _LONGEST = 512
 _BLOCK = 2**LEVELS
-_SAMPLES = 4000
+_SAMPLES = 2500
+_RING = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
+_NEIGHBOURS = np.vstack([(0, 0), _RING, _RING * np.tile([3, 2], 4)[:, None]])
+_SOBEL = np.array(
+    [
+        (2, 1, 0, -1, -2, -1, 0, 1),
+        (0, 1, 2, 1, 0, -1, -2, -1),
+        (0, 2, 0, 2, 0, 2, 0, 2),
+        (4, 0, -4, 0, 4, 0, -4, 0),
+        (0, 2, 0, -2, 0, 2, 0, -2),
+    ],
+    np.float32,
+)
+# A blade whose log brightness strays less than this is a flat colour, and what texture it has is rounding.
+_SILHOUETTE = 0.003
 # Keeps the noise of dark pixels small on the log scale.
 DARK = 0.04
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
-    """`light` is float32 log brightness, continued smoothly beyond the 0/1 map `inside`.
+class Samples:
+    """Log brightness at points spread over the blade. All are float32 and end in (LEVELS, points).
 
-    `midline` is the midline's row.
+    `near` and `far` start with the 8 neighbours at 1 and at 3 pixels, clockwise from the right.
+    `offset` is the signed distance from the midline.
     """
 
-    light: Array
-    inside: Array
-    midline: float
+    centre: Array
+    near: Array
+    far: Array
+    offset: Array
 
     @cached_property
-    def samples(self) -> Array:
-        """Flat positions of a few thousand pixels, spread evenly over the blade."""
-        positions = np.flatnonzero(self.inside.view(np.bool_))
-        return positions[:: max(1, len(positions) // _SAMPLES)]
+    def derivatives(self) -> Array:
+        """The Sobel gradient's x and y, then the Hessian's trace and its rest as x and y at twice its heading."""
+        steps = (self.near - self.centre).reshape(8, -1)
+        derivatives: Array = (_SOBEL @ steps).reshape(-1, *self.centre.shape)
+        return derivatives
 
     @cached_property
-    def slope(self) -> Array:
-        """The gradient at each sample, as x + iy."""
-        return self._derivative(1, 0) + 1j * self._derivative(0, 1)
-
-    @cached_property
-    def bending(self) -> tuple[Array, Array]:
-        """The Hessian at each sample: its trace, and the rest as a complex number at twice its heading."""
-        along, across = self._derivative(2, 0), self._derivative(0, 2)
-        return along + across, along - across + 2j * self._derivative(1, 1)
-
-    def _derivative(self, x: int, y: int) -> Array:
-        return cv2.Sobel(self.light, -1, x, y).take(self.samples)
+    def strengths(self) -> Array:
+        """Of edges, which is the gradient's length, and of lines, which is the length of the Hessian's rest."""
+        squares = np.square(self.derivatives)
+        strengths: Array = np.sqrt(squares[::3] + squares[1::3])
+        return strengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +77,37 @@ class Surface:
         return cv2.extractChannel(self.rgba, 3)
 
     @cached_property
-    def levels(self) -> list[Level]:
-        """`LEVELS` of them, each half the size of the one before."""
+    def levels(self) -> list[tuple[Array, Array]]:
+        """Log brightness and a 0/1 map of the blade, `LEVELS` times, each half the size of the one before."""
         grey = cv2.cvtColor(self.rgba, cv2.COLOR_RGBA2GRAY)
         pyramid = [(grey.astype(np.float32), self.cover.astype(np.float32))]
         for _ in range(LEVELS):
             pyramid.append((cv2.pyrDown(pyramid[-1][0]), cv2.pyrDown(pyramid[-1][1])))
         light, cover = pyramid.pop()
-        brightness = (light + 4 * light.sum() / (cover.sum() + 1)) / (cover + 4)
+        brightness = (light + 4 * light.sum() / (cover.sum() + 1e-3)) / (cover + 4)
         levels = []
-        for depth, (light, cover) in reversed(list(enumerate(pyramid))):
+        for light, cover in reversed(pyramid):
             # Where there is no leaf the coarser level shows through, so that the edge is no step.
             brightness = cv2.scaleAdd(cv2.pyrUp(brightness), 4, light) / (cover + 4)
             inside = (cover >= min(200, 0.7 * cover.max())).view(np.uint8)
-            levels.append(Level(np.log(brightness + DARK), inside, self.origin.imag / 2**depth))
+            levels.append((np.log(brightness + DARK), inside))
+        finest, inside = levels[-1]
+        usual = cv2.mean(finest, inside)[0]
+        if cv2.mean(np.abs(finest - usual), inside)[0] < _SILHOUETTE:
+            levels = [(np.zeros_like(light), inside) for light, inside in levels]
         return levels[::-1]
+
+    @cached_property
+    def samples(self) -> Samples:
+        values = np.empty((len(_NEIGHBOURS), LEVELS, _SAMPLES), np.float32)
+        offset = np.empty((LEVELS, _SAMPLES), np.float32)
+        for depth, (light, inside) in enumerate(self.levels):
+            padded, inside = (cv2.copyMakeBorder(light, *[3] * 4, cv2.BORDER_REPLICATE), cv2.copyMakeBorder(inside, *[3] * 4, cv2.BORDER_CONSTANT))
+            positions, width = np.flatnonzero(inside.view(np.bool_)), padded.shape[1]
+            positions = positions[np.arange(_SAMPLES) * len(positions) // _SAMPLES]
+            values[:, depth] = padded.take((_NEIGHBOURS @ (1, width))[:, None] + positions, mode="clip")
+            offset[depth] = positions // width - 3 - self.origin.imag / 2**depth
+        return Samples(values[0], values[1:9], values[9:], offset)
 
 
 def lay_out(rgb: Array, mask: Mask, outline: Outline) -> Surface:

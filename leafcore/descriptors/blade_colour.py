@@ -3,7 +3,7 @@
 import numpy as np
 
 from leafcore.arrays import Array
-from leafcore.descriptors.summaries import flat, named, percentiles
+from leafcore.descriptors.summaries import flat, log_covariance, named, pairs_of, percentiles
 from leafcore.morphology import halve
 from leafcore.parts import Descriptor
 from leafcore.specimen import Specimen
@@ -11,29 +11,24 @@ from leafcore.surface import DARK
 
 _AXES = {"light": (1 / 3, 1 / 3, 1 / 3), "red": (1, -1, 0), "yellow": (0.5, 0.5, -1)}
 _RANKS = (4, 12, 28, 50, 72, 88, 96)
-_PAIRS = np.triu_indices(len(_AXES))
 
 
 class BladeColour(Descriptor):
     """Lightness, redness and yellowness of the blade on a log scale, and how they vary together."""
 
     def columns(self) -> dict[str, str]:
-        pairs = ["_".join(pair) for pair in np.array(list(_AXES))[np.transpose(_PAIRS)]]
         return (
             named("{axis}", "Median of {axis}", axis=_AXES)
             | named(
                 "{axis}_p{p}", "Log gap from percentile {p} of {axis} to the next", axis=_AXES, p=_RANKS[:-1]
             )
-            | named("{pair}", "Entry {pair} of the logarithm of the covariance matrix", pair=pairs)
+            | named("{pair}", "Entry {pair} of the logarithm of the covariance matrix", pair=pairs_of(_AXES))
         )
 
     def describe(self, specimen: Specimen) -> Array:
         pixels = halve(specimen.surface.rgba).reshape(-1, 4)
         whole = pixels.compress(pixels[:, 3] >= min(250, pixels[:, 3].max()), axis=0)
         channels = np.ascontiguousarray(whole.T, np.float32)
-        colours = np.float32(list(_AXES.values())) @ np.log(channels[:3] / np.maximum(channels[3], 1) + DARK)
+        colours = np.array(list(_AXES.values()), np.float32) @ np.log(channels[:3] / np.maximum(channels[3], 1) + DARK)
         levels = percentiles(colours, _RANKS)
-        centred = colours - colours.mean(axis=1, keepdims=True)
-        variances, directions = np.linalg.eigh(centred @ centred.T / len(whole))
-        spread = directions * np.log(np.abs(variances) + 1e-5) @ directions.T
-        return flat(levels[:, len(_RANKS) // 2], np.log(np.diff(levels) + 0.004), spread[_PAIRS])
+        return flat(levels[:, len(_RANKS) // 2], np.log(np.diff(levels) + 0.004), log_covariance(colours))

@@ -1,7 +1,7 @@
 """Ways to sum up many measurements in a few values that change smoothly, and to name those values."""
 
 from collections.abc import Iterable, Sequence
-from itertools import product
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 
@@ -31,6 +31,19 @@ def joint_histogram(first: Array, second: Array) -> Array:
     """`histogram` over every pair of bins of two `soft_bins`."""
     roots: Array = np.sqrt(first @ second.swapaxes(-1, -2) / first.shape[-1])
     return roots
+
+
+def log_covariance(values: Array) -> Array:
+    """Upper triangle of the matrix logarithm of the covariance of (..., variables, n) values."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    variances, axes = np.linalg.eigh((centred @ centred.swapaxes(-1, -2)).astype(float) / values.shape[-1])
+    logarithm: Array = axes * np.log(np.abs(variances) + 1e-5)[..., None, :] @ axes.swapaxes(-1, -2)
+    return logarithm[..., ~np.tri(values.shape[-2], k=-1, dtype=bool)]
+
+
+def pairs_of(names: Iterable[str]) -> list[str]:
+    """Names for the values of `log_covariance`."""
+    return ["_".join(pair) for pair in combinations_with_replacement(names, 2)]
 
 
 def flat(*groups: Array | Sequence[float]) -> Array:

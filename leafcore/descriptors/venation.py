@@ -6,7 +6,7 @@ from leafcore.arrays import Array
 from leafcore.descriptors.summaries import flat, named
 from leafcore.parts import Descriptor
 from leafcore.specimen import Specimen
-from leafcore.surface import LEVELS, Level
+from leafcore.surface import LEVELS
 
 _KINDS = ("dark", "light", "edge")
 _ZONES = ("midrib", "inner", "outer")
@@ -36,28 +36,30 @@ class Venation(Descriptor):
         return columns
 
     def describe(self, specimen: Specimen) -> Array:
-        twice, four_times, strength = np.stack(
-            [_headings(level) for level in specimen.surface.levels], axis=1
-        )
+        samples = specimen.surface.samples
+        (slope_x, slope_y, hollow, line_x, line_y), (edges, lines) = samples.derivatives, samples.strengths
+        distance = np.abs(samples.offset)
+        distance /= distance.mean(axis=1, keepdims=True) + 1e-6
+        zones = np.stack([distance < 0.3, (distance >= 0.3) & (distance < 1.2), distance >= 1.2], 1, dtype=np.float32)
+
+        side, steep, firm = np.sign(samples.offset), edges + _FLAT, lines + _FLAT
+        slope_x, slope_y = slope_x / steep, slope_y / steep * side
+        line = _harmonics(line_x / firm, line_y / firm * side)
+        edge = _harmonics(slope_x**2 - slope_y**2, 2 * slope_x * slope_y)
+        root = np.sqrt(firm / firm.mean(axis=1, keepdims=True))
+        kinds = (root * (hollow > _FLAT), line), (root * (hollow < -_FLAT), line), (edges / steep, edge)
+        sums = np.stack([zones * weight[:, None] @ harmonics for weight, harmonics in kinds], axis=1)
+        # A light line bends the other way, which turns its doubled heading round.
+        sums[:, 1, :, 1:3] *= -1
+
+        across, slant, square, skew = np.moveaxis(sums[..., 1:] / (sums[..., :1] + 1), -1, 0)
         # Side veins lean towards the tip, whichever end that is.
-        lean = np.tanh(20 * twice[:3, :2, 1:].imag.mean())
-        return flat(twice.real, four_times.real, lean * twice.imag, lean * four_times.imag, strength.real)
+        lean = np.tanh(20 * slant[:3, :2, 1:].mean())
+        strength = np.log(sums[..., 0] / (zones.sum(axis=2)[:, None] + 1) + 0.01)
+        return flat(across, square, lean * slant, lean * skew, strength)
 
 
-def _headings(level: Level) -> Array:
-    """(3, kinds, zones): the two circular moments of direction, with one half mirrored, and log strength."""
-    offset = (level.samples // level.light.shape[1] - level.midline).astype(np.float32)
-    distance = np.abs(offset) / (np.abs(offset).mean() + 1e-6)
-    zones = np.array([distance < 0.3, (distance >= 0.3) & (distance < 1.2), distance >= 1.2], np.float32)
-    hollow, line = level.bending
-    strength = np.abs(line)
-    slope = level.slope * (1 / (np.abs(level.slope) + _FLAT))
-    line = line * (1 / (strength + _FLAT))
-    doubled = np.stack([line, -line, slope * slope])
-    doubled.imag *= np.sign(offset)
-    root = np.sqrt((strength + _FLAT) / (strength.mean() + _FLAT))
-    weights = np.stack([root * (hollow > _FLAT), root * (hollow < -_FLAT), np.abs(slope)])
-    totals = weights @ zones.T + 1
-    weighted = weights * doubled
-    relative = np.log(totals / (zones.sum(axis=1) + 1) + 0.01)
-    return np.stack([weighted @ zones.T / totals, weighted * doubled @ zones.T / totals, relative])
+def _harmonics(cosine: Array, sine: Array) -> Array:
+    """(LEVELS, points, 5): one, the cosine and sine of an angle, and those of twice the angle."""
+    terms = [np.ones_like(cosine), cosine, sine, cosine**2 - sine**2, 2 * cosine * sine]
+    return np.stack(terms, axis=1).swapaxes(1, 2)
