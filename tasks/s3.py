@@ -209,7 +209,7 @@ class S3Path(Location):
             code = _answer(error)[1]
             if _is_passing(error):
                 raise ServiceError(
-                    f"{self.uri}: S3 is not answering ({code or as_cause(error)}); check it and AWS_ENDPOINT_URL"
+                    f"{self.uri}: S3 is not answering ({code or as_cause(error)}); check AWS_ENDPOINT_URL"
                 ) from error
             if code in ("AccessDenied", "InvalidObjectState"):
                 raise PermissionError(errno.EACCES, f"S3 refused access ({code})", self.uri) from None

@@ -80,7 +80,9 @@ class _Handler(BaseHTTPRequestHandler):
             content = f"<Error><Code>{fault.code}</Code><Message>Staged</Message></Error>".encode()
             self.answer(fault.status, [], len(content), content)
         elif fault is not Loss.REQUEST:
-            self.upstream.request(self.command, self.path, body or None, dict(_passed_on(self.headers.items())))
+            self.upstream.request(
+                self.command, self.path, body or None, dict(_passed_on(self.headers.items()))
+            )
             answer = self.upstream.getresponse()
             content = answer.read()
             length = answer.getheader("Content-Length", len(content))

@@ -29,7 +29,7 @@ def on_workers(scheduler, function, *arguments):
 
 
 def once(condition, action):
-    """A proxy rule that calls `action` for the first request to meet the condition. `fired` says if it has."""
+    """A proxy rule that calls `action` at the first request to meet the condition, and then has `fired`."""
     unused = [action]
 
     def rule(request):

@@ -1,4 +1,4 @@
-"""A descriptor that misbehaves on images that start with certain greys, as a library may on a damaged file."""
+"""A descriptor that misbehaves on images that start with certain greys, as a library may on a bad file."""
 
 import ctypes
 import errno
