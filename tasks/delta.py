@@ -83,14 +83,15 @@ class Table:
         def read(name: str, size: int) -> tuple[str, pa.Table]:
             file = self.location / name
             with pa.BufferReader(file.read()) if size < _READ_WHOLE_BYTES else file.open() as stream:
-                return name, pq.ParquetFile(stream, pre_buffer=False).read(columns, use_threads=False)
+                rows = pq.ParquetFile(stream, pre_buffer=False).read(columns, use_threads=False)
+            return name, rows.cast(pa.schema(map(self.schema.field, columns)))
 
         return _each(read, self.files() if files is None else files)
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Every row, in no order."""
         empty = self.schema.empty_table().select(columns or self.schema.names)
-        parts = (rows.cast(empty.schema) for _, rows in self.scan(empty.column_names))
+        parts = (rows for _, rows in self.scan(empty.column_names))
         return pa.concat_tables([empty, *parts])
 
     def dataset(self) -> Any:

@@ -113,12 +113,14 @@ class FeatureStore:
         order = np.argsort(keys)
         ordered, supplied = keys[order], np.zeros(len(keys), bool)
         parquet = pq.ParquetFile(pa.BufferReader((self.table.location / name).read()))
+        schema = self.table.schema
         for batch in parquet.iter_batches(2048, use_threads=False):
             found, rows = np.unique(positions(ordered, key_array(batch["key"])), return_index=True)
             wanted = (found >= 0) & ~supplied[found]
             if wanted.any():
                 supplied[found[wanted]] = True
-                taken = pa.table(batch.take(rows[wanted]))
+                # Merged files hold strings as views, which cannot be taken from.
+                taken = pa.table(batch).select(schema.names).cast(schema).take(rows[wanted])
                 yield order[found[wanted]], self._matrix(taken, name), taken.select(list(_ABOUT))
 
     def read_matrix(self, files: Mapping[str, Array], keys: Array) -> Array:
