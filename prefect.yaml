@@ -9,9 +9,6 @@ pull: []
 definitions:
   pool: &pool
     name: leafflow
-    job_variables:
-      env:
-        PYTHONSAFEPATH: "1"
   settings: &settings
     workspace: "{{ $WORKSPACE }}"
 

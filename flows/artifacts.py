@@ -11,6 +11,8 @@ from prefect.events import emit_event
 from prefect.exceptions import PrefectException
 
 _ROWS = 200
+# The UI makes a link of what looks like an address even after decoding, unless a part of it is code.
+_MARKUP = re.compile(r"(?P<address>(www\.|https?://|@(?=[\w-]+\.\w))+)|[^\w ,;%()/=+-]|_", re.I)
 
 
 def best_effort(action: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -23,7 +25,14 @@ def best_effort(action: Callable[..., Any], *arguments: Any, **options: Any) -> 
 
 def text(value: object) -> str:
     """Markdown that shows `value` as it is. Character references cannot start a tag, link or table cell."""
-    return re.sub(r"[^\w ,;%()/=+-]|_", lambda found: f"&#{ord(found[0])};", " ".join(str(value).split()))
+    return _MARKUP.sub(
+        lambda found: f"`{found[0]}`" if found["address"] else f"&#{ord(found[0])};",
+        " ".join(str(value).split()),
+    )
+
+
+def key_for(words: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -36,7 +45,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def show(kind: str, subject: str, title: str, *paragraphs: str) -> None:
     """The key holds `subject`, so that the UI keeps a history for each collection and model."""
-    key = re.sub(r"[^a-z0-9]+", "-", f"{kind}-{subject}".lower()).strip("-")
+    key = key_for(f"{kind}-{subject}")
     best_effort(
         create_markdown_artifact,
         "\n\n".join([f"## {title}", *paragraphs]),

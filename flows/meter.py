@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
-from flows.artifacts import best_effort
+from flows.artifacts import best_effort, key_for
 from flows.terminal import bar
 
 _UI_SECONDS = 2
@@ -39,7 +39,7 @@ class _Step:
     def __init__(self, name: str) -> None:
         self.name, self.bar = name, bar(name)
         self._started = self._shown = self._logged = time.monotonic()
-        self._artifact = best_effort(create_progress_artifact, 0.0, description=name)
+        self._artifact = best_effort(create_progress_artifact, 0.0, key=key_for(f"progress-{name}"))
         self.bar.start()
 
     def update(self, done: int, total: int) -> None:
@@ -47,8 +47,7 @@ class _Step:
         detail = _detail(done, total, now - self._started)
         self.bar.update(self.bar.task_ids[0], completed=share, detail=detail)
         if self._artifact and (done >= total or now - self._shown > _UI_SECONDS):
-            description = f"{self.name}: {detail}"
-            best_effort(update_progress_artifact, self._artifact, 100 * share, description=description)
+            best_effort(update_progress_artifact, self._artifact, 100 * share, description=detail)
             self._shown = time.monotonic()
         if self.bar.disable and now - self._logged > _LOG_SECONDS:
             print(f"{self.name}: {detail}", file=sys.stderr, flush=True)
@@ -59,6 +58,7 @@ def _detail(done: int, total: int, seconds: float) -> str:
     if not done or not seconds:
         return f"{done:,} of {total:,}"
     rate = done / seconds
-    pace = f"{rate:,.1f} a second" if rate >= 1 else f"{60 * rate:.1f} a minute"
-    left = f"{timedelta(seconds=round((total - done) / rate))} left"
-    return f"{done:,} of {total:,}, {pace}, {left if done < total else f'took {timedelta(seconds=round(seconds))}'}"
+    pace = f"{rate:,.1f}/s" if rate >= 1 else f"{60 * rate:.1f}/min"
+    if done >= total:
+        return f"{done:,} of {total:,}, {pace}, took {timedelta(seconds=round(seconds))}"
+    return f"{done:,} of {total:,}, {pace}, {timedelta(seconds=round((total - done) / rate))} left"

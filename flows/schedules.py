@@ -13,7 +13,6 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.client.schemas.schedules import CronSchedule
-from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
@@ -35,6 +34,7 @@ from tasks.storage import check_readable, locate
 from tasks.workspace import Workspace
 
 _ON_DEMAND = "on-demand"
+_FLOWS = ingest, train, run, identify
 _ALONE = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
@@ -45,20 +45,18 @@ def serve_collections(
     scheduled = settings.collections
     _check(settings)
     settings = settings.model_copy(update={"workspace": locate(settings.workspace).uri, "collections": {}})
-    nights = [_nightly(name, entry, settings) for name, entry in scheduled.items()]
-    on_demand = [_deploy(flow, _ON_DEMAND, {"settings": settings}) for flow in (ingest, train, run, identify)]
-    crons = {night.full_name: entry.cron for night, entry in zip(nights, scheduled.values(), strict=True)}
-
-    # Runs are new processes, and must not take a `tasks.py` in this folder for ours.
-    os.environ["PYTHONSAFEPATH"] = "1"
     with _server(host, port) as url:
+        # Runs then get the address from the settings, where it holds no password.
+        os.environ.pop("PREFECT_API_URL", None)
         # Schedules stay on, so that a night that was missed is made up when this starts again.
         runner = Runner(name="leafflow", pause_on_shutdown=False)
-        served: list[Any] = [runner.add_deployment(deployment) for deployment in (*nights, *on_demand)]
+        served = [_add_nightly(runner, name, entry, settings) for name, entry in scheduled.items()]
+        served += [_add(runner, flow, _ON_DEMAND, {"settings": settings}) for flow in _FLOWS]
         _stop_other_schedules(settings.workspace, served)
         ready(
             get_current_settings().ui_url or url.removesuffix("/api"),
-            crons | {deployment.full_name: None for deployment in on_demand},
+            {f"{nightly.name}/{name}": entry.cron for name, entry in scheduled.items()}
+            | {f"{flow.name}/{_ON_DEMAND}": None for flow in _FLOWS},
         )
         sys.stdout.flush()
         with keep_clearing(served), suppress(KeyboardInterrupt):
@@ -102,20 +100,22 @@ def _schedules(name: str, entry: Scheduled) -> list[CronSchedule]:
         ) from None
 
 
-def _nightly(name: str, entry: Scheduled, settings: Settings) -> RunnerDeployment:
+def _add_nightly(runner: Runner, name: str, entry: Scheduled, settings: Settings) -> UUID:
     intake = Intake(**entry.model_dump(include=set(Intake.model_fields)) | {"collection": name})
     parameters: dict[str, Intake | Settings] = {"intake": intake, "settings": settings}
-    return _deploy(nightly, name, parameters, schedules=_schedules(name, entry), concurrency_limit=_ALONE)
-
-
-def _deploy(
-    flow: Any, name: str, parameters: dict[str, Intake | Settings], **options: Any
-) -> RunnerDeployment:
-    plain = {key: value.model_dump(mode="json", exclude_defaults=True) for key, value in parameters.items()}
-    deployment: RunnerDeployment = flow.to_deployment(
-        name, parameters=plain, entrypoint_type=EntrypointType.MODULE_PATH, **options
+    return _add(
+        runner, nightly, name, parameters, schedules=_schedules(name, entry), concurrency_limit=_ALONE
     )
-    return deployment
+
+
+def _add(
+    runner: Runner, flow: Any, name: str, parameters: dict[str, Intake | Settings], **options: Any
+) -> UUID:
+    """Runs get the flow itself. Loading it by name would take a `tasks.py` in this folder for ours."""
+    plain = {key: value.model_dump(mode="json", exclude_defaults=True) for key, value in parameters.items()}
+    return runner.add_flow(
+        flow, name, parameters=plain, entrypoint_type=EntrypointType.MODULE_PATH, **options
+    )
 
 
 def _stop_other_schedules(workspace: str, served: list[UUID]) -> None:
@@ -152,7 +152,8 @@ def _server(host: str, port: int) -> Iterator[str]:
     environment = {name: os.environ.get(name, value) for name, value in defaults.items()}
     if login:
         environment["PREFECT_SERVER_API_AUTH_STRING"] = login.get_secret_value()
-    command = [sys.executable, "-m", "prefect", "server", "start", "--host", host, "--port", str(port)]
+    command = [sys.executable, "-P", "-m", "prefect", "server", "start"]
+    command += ["--host", host, "--port", str(port)]
     with prefect_server(command, reached_at, port, environment, lambda: None) as url:
         yield url
 
