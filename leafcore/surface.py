@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from leafcore.arrays import Array, Mask
-from leafcore.morphology import SQUARE
+from leafcore.morphology import SQUARE, halve
 from leafcore.outline import Outline, as_pairs
 
 LEVELS = 4
@@ -15,8 +15,10 @@ LEVELS = 4
 # The square root of the blade's area, and the most that its length may be, in pixels.
 _SIZE = 160
 _LONGEST = 512
+# Variance of the blur, in square pixels of the result, that any reduction leaves.
+_BLUR = 0.25
 _BLOCK = 2**LEVELS
-_SAMPLES = 2500
+_SAMPLES = 3000
 _RING = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 _NEIGHBOURS = np.vstack([(0, 0), _RING, _RING * np.tile([3, 2], 4)[:, None]])
 _SOBEL = np.array(
@@ -102,7 +104,10 @@ class Surface:
         values = np.empty((len(_NEIGHBOURS), LEVELS, _SAMPLES), np.float32)
         offset = np.empty((LEVELS, _SAMPLES), np.float32)
         for depth, (light, inside) in enumerate(self.levels):
-            padded, inside = (cv2.copyMakeBorder(light, *[3] * 4, cv2.BORDER_REPLICATE), cv2.copyMakeBorder(inside, *[3] * 4, cv2.BORDER_CONSTANT))
+            padded, inside = (
+                cv2.copyMakeBorder(light, *[3] * 4, cv2.BORDER_REPLICATE),
+                cv2.copyMakeBorder(inside, *[3] * 4, cv2.BORDER_CONSTANT),
+            )
             positions, width = np.flatnonzero(inside.view(np.bool_)), padded.shape[1]
             positions = positions[np.arange(_SAMPLES) * len(positions) // _SAMPLES]
             values[:, depth] = padded.take((_NEIGHBOURS @ (1, width))[:, None] + positions, mode="clip")
@@ -116,16 +121,20 @@ def lay_out(rgb: Array, mask: Mask, outline: Outline) -> Surface:
     scale = min(_SIZE, _LONGEST / max(extent.real, extent.imag))
     width, height = (int(side * scale / _BLOCK + 1.5) * _BLOCK for side in (extent.real, extent.imag))
     origin = complex(width - 1, height - 1) / 2 - (low + extent / 2) * scale
-    turn = scale / outline.unit
-    shift = origin - turn * outline.centre
+    turn, centre = scale / outline.unit, outline.centre
 
     # Edge pixels hold some of the background's colour. A needle has hardly any others.
     solid = mask.view(np.uint8)
     core = cv2.erode(solid, SQUARE, borderType=cv2.BORDER_CONSTANT, borderValue=[0])
-    kept = core if cv2.countNonZero(core) > 0.2 * cv2.countNonZero(solid) else solid
+    thickness = cv2.countNonZero(core) / cv2.countNonZero(solid)
+    kept, blur = core if thickness > 0.2 else solid, _BLUR / abs(turn) ** 2
+    if abs(turn) < 0.52 and thickness > 0.8:
+        rgb, kept = halve(rgb), (halve(core * np.uint8(4)) == 4).view(np.uint8)
+        turn, centre, blur = 2 * turn, (centre - 0.5 - 0.5j) / 2, (blur - 1 / 4) / 4
     rgba = cv2.copyTo(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), kept)
-    if abs(turn) < 0.9:
-        blur = 0.5 * (abs(turn) ** -2 - 0.7) ** 0.5
-        rgba = cv2.GaussianBlur(rgba, (2 * round(2 * blur) + 1,) * 2, blur, borderType=cv2.BORDER_CONSTANT)
+    # The interpolation adds a variance of a sixth.
+    if (sigma := max(0, blur - 1 / 6) ** 0.5) > 0.35:
+        rgba = cv2.GaussianBlur(rgba, (2 * round(2 * sigma) + 1,) * 2, sigma, borderType=cv2.BORDER_CONSTANT)
+    shift = origin - turn * centre
     matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
     return Surface(cv2.warpAffine(rgba, matrix, (width, height)), origin, scale)

@@ -21,7 +21,7 @@ _SIZES = {
 }
 _END_REACHES = np.array([4, 8, 16, 32, 64, 128, 200])
 _STATIONS = (1 - np.cos((np.arange(24) + 0.5) / 24 * np.pi)) / 2
-_WINDOWS = (7, 13, 25, 49)
+_WINDOWS = (5, 11, 19, 37)
 _BINS = 9
 
 
@@ -76,8 +76,8 @@ def _ends(points: Array) -> Array:
 
 
 def _surroundings(surface: Surface) -> Array:
-    cover = cv2.copyMakeBorder(halve(surface.cover), *[_WINDOWS[-1] // 3] * 4, cv2.BORDER_CONSTANT)
+    cover = cv2.copyMakeBorder(halve(surface.cover), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     leaf = cover > cover.max() // 2
     edge = np.flatnonzero((leaf != np.roll(leaf, 1, 0)) | (leaf != np.roll(leaf, 1, 1)))
-    filled = np.array([cv2.stackBlur(cover, (side, side)).take(edge) for side in _WINDOWS])
+    filled = np.array([cv2.blur(cover, (side, side), borderType=cv2.BORDER_CONSTANT).take(edge) for side in _WINDOWS])
     return histogram(soft_bins(filled / 204 - 0.15, _BINS))

@@ -11,7 +11,7 @@ _EVEN_STEP = 12
 _SAME_COLOUR = 22
 _OTHER_COLOUR = 25
 _SMALLEST_SHEET = 0.12
-_FIT_STRIDE = 3
+_FIT_STRIDE = 4
 
 
 def find_sheet(thumbnail: Array) -> Array:

@@ -37,7 +37,7 @@ def assemble(found: Array, paperlike: Mask, faint: Mask) -> tuple[Mask, int]:
     apart = [piece for piece in others[:_MOST_PIECES] if areas[piece] > _DUST]
     kept, bridges = [largest], []
     if apart:
-        _, linked = cv2.connectedComponents(cv2.dilate(found | faint, SQUARE, iterations=2))
+        _, linked = cv2.connectedComponents(cv2.dilate(found | faint.view(np.uint8), SQUARE, iterations=2))
     for piece in kept:
         cv2.drawContours(leaf, [contours[piece]], 0, [1], cv2.FILLED)
         bridges += [
@@ -48,7 +48,7 @@ def assemble(found: Array, paperlike: Mask, faint: Mask) -> tuple[Mask, int]:
             cv2.line(leaf, start, end, [1], 2)
             apart.remove(nearest)
             kept.append(nearest)
-    for hole in np.flatnonzero(np.isin(parents, kept) & (areas > _PINHOLE)):
+    for hole in (hole for hole in np.flatnonzero(areas > _PINHOLE) if parents[hole] in kept):
         x, y, width, height = cv2.boundingRect(contours[hole])
         box = np.s_[y : y + height, x : x + width]
         filled = cv2.drawContours(np.zeros_like(found[box]), [contours[hole] - (x, y)], 0, [1], cv2.FILLED)

@@ -170,12 +170,12 @@ def _trace(rgb: Array, survey: _Survey) -> tuple[Mask, int]:
     size = rgb.shape[1::-1]
     # Cameras record colour at half the resolution of brightness.
     coarse = halve(rgb) if max(size) > _COLOUR_DETAIL else rgb
-    contrast = Contrast.between(to_log(coarse), cv2.resize(paper, coarse.shape[1::-1]))
+    contrast = Contrast.between(to_log(coarse), _stretched(paper, coarse))
     evidence = _evidence(contrast, survey.colourless, survey.deepest_shadow)
     evidence[_pale_patches(contrast, evidence, survey)] = min(255, 2 * survey.leaf_level)
     evidence = cv2.resize(evidence, size)
 
-    difference = cv2.cvtColor(cv2.absdiff(rgb, cv2.resize(from_log(paper), size)), cv2.COLOR_RGB2GRAY)
+    difference = cv2.cvtColor(cv2.absdiff(rgb, _stretched(from_log(paper), rgb)), cv2.COLOR_RGB2GRAY)
     found, faint_lines = _snap_to_edges(evidence > int(survey.leaf_level), difference)
     if not usable.all():
         found &= cv2.resize(usable, size, interpolation=cv2.INTER_NEAREST)
@@ -184,6 +184,12 @@ def _trace(rgb: Array, survey: _Survey) -> tuple[Mask, int]:
         return assemble(found, evidence <= int(_HOLE * survey.leaf_level), faint)
     bare = difference <= int(_BARE * survey.noise)
     return assemble(_seal_highlights(found, bare), bare, faint_lines)
+
+
+def _stretched(paper: Array, like: Array) -> Array:
+    """Paper changes so slowly that rows can be repeated, which is far quicker than interpolating them."""
+    height, width = like.shape[:2]
+    return cv2.resize(paper, (width, len(paper)))[np.arange(height) * len(paper) // height]
 
 
 def _seal_highlights(found: Array, bare: Mask) -> Array:
@@ -216,9 +222,10 @@ def _snap_to_edges(strong: Mask, difference: Array) -> tuple[Array, Mask]:
     highest, lowest = cv2.dilate(difference, window), cv2.erode(difference, window)
     upper_half = difference > cv2.addWeighted(highest, 0.5, lowest, 0.5, 0)
     sharp = highest > cv2.addWeighted(lowest, _STEP_RATIO, lowest, 0, _STEP_FLOOR)
-    snapped = cv2.erode(found, window) | (strong & ~sharp) | (cv2.dilate(found, SQUARE) & upper_half & sharp)
+    core, near = cv2.erode(found, window).view(np.bool_), cv2.dilate(found, SQUARE).view(np.bool_)
+    snapped = core | (strong & ~sharp) | (near & upper_half & sharp)
 
-    broad = cv2.dilate(cv2.erode(lowest, window), window, iterations=2)
+    broad = cv2.dilate(cv2.erode(lowest, window), np.ones((9, 9), np.uint8))
     height = max(_STEP_FLOOR, _LINE_SHARE * cv2.mean(difference, found)[0])
     raised = cv2.addWeighted(difference, 1, broad, -1.5, 0)
-    return snapped | ((raised > int(height)) & upper_half), raised > _FAINT_LINE
+    return (snapped | ((raised > int(height)) & upper_half)).view(np.uint8), raised > _FAINT_LINE
