@@ -1,0 +1,78 @@
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from distributed import Client
+
+from tests.leaves import A, B, grow, leaf, put
+from tests.services import dask_scheduler, dask_worker, run_here
+from tests.sheets import draw_empty_sheet, draw_sheet
+
+
+def jpeg(rgb):
+    return cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes()
+
+
+@pytest.fixture
+def sheets(tmp_path):
+    """Each species comes from a herbarium of its own, which a model could learn in its place."""
+    for herbarium, species in enumerate((A, B)):
+        for seed in range(5):
+            put(f"{tmp_path}/sheets/{species}/{seed}.jpg", jpeg(draw_sheet(species, seed, herbarium)))
+    return tmp_path / "sheets"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Its worker starts with four threads for every library."""
+    with dask_scheduler() as address, dask_worker(address, "able", {"OMP_NUM_THREADS": "4", "MKL_NUM_THREADS": "4"}):
+        yield address
+
+
+@pytest.fixture
+def leafflow(prefect_api, cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LEAFFLOW_SCHEDULER", cluster)
+    return run_here
+
+
+def test_sheets_given_to_a_leaf_recipe_stop_before_any_is_described(leafflow, sheets, tmp_path):
+    stopped = leafflow("run", sheets)
+    assert stopped.code == 2
+    assert "run it with --recipe sheet" in stopped.err.splitlines()[-1]
+    assert not list(tmp_path.glob("leafflow-workspace/features/**/*.parquet"))
+
+
+@pytest.mark.deep
+def test_a_sheet_model_learns_the_plant_and_not_the_herbarium(leafflow, sheets, tmp_path):
+    assert leafflow("run", sheets).code == 2
+    put(f"{sheets}/{A}/empty.jpg", jpeg(draw_empty_sheet(0)))
+    ran = leafflow("run", sheets, "--recipe", "sheet", "--classifier", "lda", "--json").json
+    assert ran["ingest"]["processed"] == 10
+    assert ["no plant found" in failure["reason"] for failure in ran["ingest"]["failed"]] == [True]
+
+    swapped = [put(f"{tmp_path}/{name}.jpg", jpeg(draw_sheet(name, 9, home))) for name, home in ((A, 1), (B, 0))]
+    answers = leafflow("identify", *swapped, "--model", ran["train"]["model"], "--json").json
+    assert {answer["source"]: answer["top"][0]["species"] for answer in answers} == dict(zip(swapped, (A, B), strict=True))
+    # The probes must reach the network, or checking them on loading would prove nothing.
+    with np.load(f"{ran['train']['uri']}/probes.npz") as probes:
+        assert np.isfinite(probes["features"]).all()
+
+
+@pytest.mark.deep
+def test_a_worker_without_the_weights_fails_the_run_and_blames_no_image(leafflow, cluster, tmp_path):
+    source = grow(tmp_path / "leaves", (A, B), range(5))
+    words = "run", source, "--recipe", "leaf-deep", "--classifier", "lda", "--json"
+    bare = {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    with dask_scheduler() as address, dask_worker(address, "bare", bare):
+        failed = leafflow(*words, "--scheduler", address)
+    assert failed.code != 0
+    assert "'facebook/dinov2-small' is no folder and cannot be fetched" in failed.err.splitlines()[-1]
+
+    ran = leafflow(*words).json
+    assert (ran["ingest"]["processed"], ran["ingest"]["failed"]) == (10, [])
+    (answer,) = leafflow("identify", put(f"{tmp_path}/new.jpg", leaf(B, 9)), "--json").json
+    assert answer["top"][0]["species"] == B
+    with Client(cluster, set_as_default=False) as client:
+        assert client.submit(lambda: sys.modules["torch"].get_num_threads()).result() == 1

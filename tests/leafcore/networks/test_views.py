@@ -1,0 +1,56 @@
+import cv2
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from leafcore.networks.views import LEAST_COVER, PATCH, View, cut_out, upright
+from leafcore.specimen import Specimen
+from tests.leaves import A
+from tests.sheets import draw_sheet, draw_sheet_mask
+from tests.staging import PAPERS, Scene, drawn, stage
+
+
+def test_the_paper_goes_and_so_does_most_of_its_colour_in_the_edge_pixels():
+    scenes = [Scene(PAPERS[paper], noise=0, angle=20) for paper in ("pink", "blue")]
+    pink, blue = (Specimen(*stage(*drawn(A), scene)) for scene in scenes)
+    first, second = cut_out(pink), cut_out(blue)
+    assert (first.rgb[first.cover == 0] == 255).all()
+    tinted = (cv2.absdiff(pink.rgb, blue.rgb)[pink.mask] > 10).sum()
+    assert (cv2.absdiff(first.rgb, second.rgb) > 10).sum() < tinted / 4
+
+
+def test_a_white_silhouette_stays_visible():
+    mask = drawn(A)[1]
+    plant = cut_out(Specimen(np.dstack([mask * np.uint8(255)] * 3), mask))
+    assert set(np.unique(plant.rgb[plant.cover > 0])) == {128}
+
+
+@pytest.mark.parametrize("angle", [0, 25, 90, 140])
+def test_the_long_axis_ends_up_vertical(angle):
+    mask = cv2.ellipse(np.zeros((300, 300), np.uint8), (150, 150), (100, 30), angle, 0, 360, 1, -1) > 0
+    plant = upright(cut_out(Specimen(np.zeros((300, 300, 3), np.uint8), mask)))
+    assert plant.cover.shape == pytest.approx((201, 61), abs=2)
+    assert plant.cover.sum() / 255 == pytest.approx(mask.sum(), rel=0.01)
+
+
+def test_a_view_is_mirrored_and_then_turned_anticlockwise():
+    plant = cut_out(Specimen(*drawn(A)))
+    plain, moved = View(size=224).render(plant, True), View(size=224, turn=90, mirror=True).render(plant, True)
+    assert np.array_equal(moved.rgb, np.rot90(plain.rgb[:, ::-1]))
+    assert np.array_equal(moved.cover, np.rot90(plain.cover[:, ::-1]))
+    assert max(cv2.boundingRect(plain.cover)[2:]) == 224 - 2 * PATCH
+
+
+@pytest.mark.parametrize("patches", [100, 400])
+def test_a_close_up_touches_about_as_many_patches_as_asked(patches):
+    plant = cut_out(Specimen(draw_sheet(A, 0), draw_sheet_mask(A, 0)))
+    canvas = View(patches=patches).render(plant, True)
+    across = len(canvas.cover) // PATCH
+    assert (canvas.cover_by_cell(across, across) > LEAST_COVER).sum() == pytest.approx(patches, rel=0.15)
+    assert View(patches=patches).render(plant, False).cover.size < 3 * patches * PATCH**2
+
+
+@pytest.mark.parametrize("table", [{}, {"size": 224, "patches": 100}, {"size": 225}, {"size": 224, "turn": 45}])
+def test_an_impossible_view_is_refused(table):
+    with pytest.raises(ValidationError):
+        View(**table)
