@@ -136,9 +136,10 @@ class Model:
 
     def familiarity(self, features: Array) -> Array:
         levels = self.weights.novelty_levels
+        novelty = self.weights.novelty.score(self.weights.pipeline.squashed(features))
         # The last level stays above 0: the strangest of a few known leaves is not the strangest possible.
         shares = np.linspace(1, 0, len(levels) + 1)[:-1]
-        familiarity: Array = np.interp(self.weights.novelty.score(features), levels, shares, right=0)
+        familiarity: Array = np.interp(novelty, levels, shares, right=0)
         return familiarity
 
     def most_similar(self, features: Array, count: int) -> list[list[Similar]]:
@@ -146,7 +147,7 @@ class Model:
             return [[] for _ in features]
         gallery = self.weights.gallery
         sources = gallery.sources.tobytes().decode().split("\0")
-        points, found = gallery.projection.apply(features), []
+        points, found = gallery.projection.apply(self.weights.pipeline.squashed(features)), []
         for rows in chunks(len(points), len(gallery.points)):
             for distances in np.sqrt(squared_distances(points[rows], gallery.points) / points.shape[1]):
                 nearest = np.argpartition(distances, min(count, len(distances)) - 1)[:count]

@@ -12,6 +12,7 @@ import numpy as np
 from leafcore.arrays import Array
 
 _CHUNK_CELLS = 20_000_000
+_OUTSIDE_WEIGHT = 0.03
 
 
 @dataclass(eq=False)
@@ -29,10 +30,15 @@ class Points:
         return last[1]
 
 
+def _squares(rows: Array) -> Array:
+    squares: Array = np.einsum("ij,ij->i", rows, rows)
+    return squares
+
+
 def squared_distances(rows: Array, reference: Array) -> Array:
     distances: Array = (rows * -2) @ reference.T
-    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
-    distances += np.einsum("ij,ij->i", reference, reference)
+    distances += _squares(rows)[:, None]
+    distances += _squares(reference)
     return np.maximum(distances, 0, out=distances)
 
 
@@ -191,38 +197,56 @@ class Forest:
 
 @dataclass(eq=False)
 class Novelty:
-    """How far a leaf lies from every known species: the log of its Mahalanobis distance to the nearest mean.
+    """How unlike every known species a leaf is: far from the nearest class mean, and not much nearer to it
+    than to the next.
 
-    A row is standardised, and its parts along `axes` are scaled down by `damping`; `means` went the same way.
+    Distances are measured in the discriminant `projection`, plus a little of the Mahalanobis distance outside
+    it. That distance's square is a `standardise`d row's, less the parts along the `usual` axes of variation.
     """
 
-    standardise: Projection
-    axes: Array
-    damping: Array
+    projection: Projection
     means: Array
-
-    def whiten(self, standardised: Array) -> Array:
-        whitened: Array = standardised - ((standardised @ self.axes) * self.damping) @ self.axes.T
-        return whitened
+    standardise: Projection
+    usual: Array
 
     def score(self, features: Array) -> Array:
-        nearest = [
-            squared_distances(self.whiten(self.standardise.apply(features[rows])), self.means).min(axis=1)
-            for rows in chunks(len(features), features.shape[1])
-        ]
-        novelty: Array = np.log1p(np.concatenate(nearest))
+        return np.concatenate([self._score(features[rows]) for rows in chunks(*features.shape)])
+
+    def _score(self, features: Array) -> Array:
+        points, whole = self.projection.apply(features), self.standardise.apply(features)
+        outside = _squares(whole) - _squares(whole @ self.usual) - _squares(points)
+        nearest = np.partition(squared_distances(points, self.means), 1, axis=1)[:, :2]
+        first, second = np.log(nearest.T + _OUTSIDE_WEIGHT * np.maximum(outside, 0) + 1e-6)
+        novelty: Array = first - second / 2
         return novelty
 
 
 @dataclass(eq=False)
-class Pipeline:
-    """Features to calibrated probabilities."""
+class Squash:
+    """Tames each column's outliers: arsinh((x − `centre`) × `scale`)."""
 
+    centre: Array
+    scale: Array
+
+    def apply(self, features: Array) -> Array:
+        scaled: Array = features - self.centre
+        scaled *= self.scale
+        return np.arcsinh(scaled, out=scaled)
+
+
+@dataclass(eq=False)
+class Pipeline:
+    """Features to calibrated probabilities. A model's other parts, too, see the features as `squashed`."""
+
+    squash: Squash | None
     projection: Projection
     predictor: Predictor
     temperature: float
 
+    def squashed(self, features: Array) -> Array:
+        return self.squash.apply(features) if self.squash else features
+
     def probabilities(self, features: Array) -> Array:
-        projected = self.projection.apply(features)
+        projected = self.projection.apply(self.squashed(features))
         scores = [self.predictor.scores(Points(projected[rows])) for rows in chunks(len(features), 20_000)]
         return softmax(np.concatenate(scores, dtype=np.float64) / self.temperature)

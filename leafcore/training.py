@@ -23,7 +23,8 @@ def fit_weights(
     fitted = fit_final(features, rows, training, verdict.winner, verdict.temperature)
     shown = stratified_sample(rows.labels, _GALLERY_ROWS, rows.seed)
     names = np.frombuffer("\0".join(sources[row] for row in shown).encode(), np.uint8)
-    gallery = Gallery(fitted.likeness, fitted.likeness.apply(features[shown]), rows.labels[shown], names)
+    points = fitted.likeness.apply(fitted.pipeline.squashed(features[shown]))
+    gallery = Gallery(fitted.likeness, points, rows.labels[shown], names)
     levels = np.quantile(verdict.novelty, np.linspace(0, 1, min(len(verdict.novelty), _NOVELTY_LEVELS)))
     return Weights(fitted.pipeline, fitted.novelty, levels, gallery)
 
@@ -33,7 +34,7 @@ def descriptor_shares(
 ) -> dict[str, float]:
     """Each descriptor's share of the variance of the points that the classifier sees. The shares sum to 1."""
     projection = weights.pipeline.projection
-    sample = features[stratified_sample(rows.labels, _IMPORTANCE_ROWS, rows.seed)]
+    sample = weights.pipeline.squashed(features[stratified_sample(rows.labels, _IMPORTANCE_ROWS, rows.seed)])
     sample = sample - sample.mean(axis=0)
     points = projection.apply(sample)
     points -= points.mean(axis=0)

@@ -1,12 +1,14 @@
 """Shrinkage discriminant analysis. One eigendecomposition serves every amount of shrinkage."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg, sparse
 
 from leafcore.arrays import Array
 from leafcore.predictors import Novelty, Projection, chunks
 
-MAX_AXES = 256
+_MAX_AXES = 256
 
 
 def class_means(features: Array, labels: Array) -> Array:
@@ -17,11 +19,19 @@ def class_means(features: Array, labels: Array) -> Array:
     return means
 
 
+def reciprocal(spread: Array, size: Array) -> Array:
+    """1 / `spread`, but 0 for a column whose spread is only the rounding of values of that `size`."""
+    varies = spread > 1e-5 * np.abs(size) + 1e-30
+    scale: Array = np.divide(1, spread, out=np.zeros(len(spread)), where=varies).astype(np.float32)
+    return scale
+
+
 class Discriminant:
     """The spread within classes, of `columns` of (n, d) float32 `features`, and the class means.
 
-    Columns are scaled to unit variance within classes. With shrinkage α, their covariance C is then taken to
-    be (1 − α) C + α I.
+    Each column is scaled so that its variance within classes goes with the share of its variance that lies
+    between them, and is 1 on average. With shrinkage α, their covariance C is taken to be (1 − α) C + α I,
+    which distrusts the columns, and so the descriptors, that tell these classes apart least.
     """
 
     def __init__(self, features: Array, labels: Array, columns: Array) -> None:
@@ -32,16 +42,15 @@ class Discriminant:
             deviations: Array = features[part].take(columns, axis=1) - means[labels[part]]
             return deviations
 
-        within = (
-            sum(np.square(residuals(part)).sum(axis=0, dtype=float) for part in chunks(rows, width)) / rows
-        )
-        total = within + means.var(axis=0, dtype=float)
+        squares = sum(np.square(residuals(part)).sum(axis=0, dtype=float) for part in chunks(rows, width))
+        between = means.var(axis=0, dtype=float)
+        total = squares / rows + between
         # A column that happens to be constant within each class must not get unbounded weight.
-        spread = np.sqrt(within + 0.01 * total)
-        varies = spread > 1e-5 * np.abs(means).max(axis=0) + 1e-30
-        scale = np.divide(1, spread, out=np.zeros(width), where=varies).astype(np.float32)
-        self.standardise = Projection(columns, means.mean(axis=0), scale)
-        self.means = (means - self.standardise.offset) * scale
+        scale = reciprocal(np.sqrt(squares / rows + 0.01 * total), np.abs(means).max(axis=0))
+        merit = between / (total + 1e-30) + 0.02
+        scale *= np.sqrt(merit / np.average(merit, weights=(scale > 0) + 1e-9))
+        self._standardise = Projection(columns, means.mean(axis=0), scale)
+        self._means = (means - self._standardise.offset) * scale
 
         if rows < width:
             scaled = residuals(slice(None)) * scale
@@ -50,25 +59,37 @@ class Discriminant:
             pieces = (residuals(part) * scale for part in chunks(rows, width))
             values, vectors = linalg.eigh(sum(piece.T @ piece for piece in pieces) / rows, driver="evd")
         kept = np.flatnonzero(values > max(values[-1] * 1e-6, 1e-9))[::-1]
-        self.variances: Array = values[kept]
-        self.axes: Array = np.ascontiguousarray(vectors[:, kept])
+        self._variances: Array = values[kept]
+        self._axes: Array = np.ascontiguousarray(vectors[:, kept])
         if rows < width:
-            self.axes = scaled.T @ (self.axes / np.sqrt(self.variances * rows))
-
-    def novelty(self, shrinkage: float) -> Novelty:
-        """The whitening that makes the shrunk covariance α I."""
-        damping = 1 - np.sqrt(shrinkage / ((1 - shrinkage) * self.variances + shrinkage))
-        novelty = Novelty(self.standardise, self.axes, damping, self.means)
-        novelty.means = novelty.whiten(self.means)
-        return novelty
+            self._axes = scaled.T @ (self._axes / np.sqrt(self._variances * rows))
 
     def projection(self, shrinkage: float, spread_axes: int = 0) -> Projection:
         """Onto the directions that separate the class means, in units of the spread within classes.
 
         `spread_axes` adds that many of the directions in which leaves of one class differ most.
         """
-        whitening = self.novelty(shrinkage)
-        _, _, directions = linalg.svd(whitening.means, full_matrices=False)
-        directions = np.vstack([directions[: min(len(self.means) - 1, MAX_AXES)], self.axes.T[:spread_axes]])
-        weights = (whitening.whiten(directions) * self.standardise.weights).T / shrinkage**0.5
-        return Projection(self.standardise.columns, self.standardise.offset, np.ascontiguousarray(weights))
+        _, _, directions = linalg.svd(self._whiten(self._means, shrinkage), full_matrices=False)
+        directions = directions[: min(len(self._means) - 1, _MAX_AXES)]
+        if spread_axes:
+            directions = linalg.qr(np.vstack([directions, self._axes.T[:spread_axes]]).T, mode="economic")[
+                0
+            ].T
+        weights = (self._whiten(directions, shrinkage) * self._standardise.weights).T
+        return Projection(self._standardise.columns, self._standardise.offset, np.ascontiguousarray(weights))
+
+    def novelty(self, shrinkage: float) -> Novelty:
+        projection = self.projection(shrinkage)
+        unscaled = self._means * reciprocal(self._standardise.weights, np.zeros(1))
+        usual = self._axes * np.sqrt(np.maximum(1 - shrinkage / self._shrunk(shrinkage), 0))
+        standardise = replace(self._standardise, weights=self._standardise.weights / shrinkage**0.5)
+        return Novelty(projection, unscaled @ projection.weights, standardise, usual)
+
+    def _shrunk(self, shrinkage: float) -> Array:
+        return (1 - shrinkage) * self._variances + shrinkage
+
+    def _whiten(self, rows: Array, shrinkage: float) -> Array:
+        """Multiply by the inverse square root of the shrunk covariance."""
+        damping = 1 - np.sqrt(shrinkage / self._shrunk(shrinkage))
+        whitened: Array = (rows - ((rows @ self._axes) * damping) @ self._axes.T) / shrinkage**0.5
+        return whitened

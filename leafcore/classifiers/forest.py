@@ -1,54 +1,119 @@
-"""A random forest of Gini trees."""
+"""A random forest of Gini trees, grown on bootstrap samples until their leaves are pure.
+
+scikit-learn's trees visit every class at every threshold, which makes them most of the cost of training on a
+hundred species. These keep a running sum of squared counts instead, and sort by 256 quantile bins.
+"""
 
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
-from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier
 
+from leafcore.arrays import Array, compiled
 from leafcore.classifiers.learner import Examples, Learner
 from leafcore.predictors import Forest
 
-# A tree's time and memory go with rows × classes.
-_MAX_TREE_CELLS = 2_000_000
 _MAX_TREE_ROWS = 10_000
-_MAX_BEST_SPLIT_CLASSES = 200
+_BINS = 256
 
 
 class RandomForest(Learner):
+    """Each split looks at the square root, or the logarithm, of the number of `columns`."""
+
     grid: ClassVar[dict[str, list[Any]]] = {"columns": ["sqrt", "log2"]}
 
     trees: int = Field(100, ge=1)
     columns: Literal["sqrt", "log2"] = "sqrt"
+    shrinkage: float = Field(0.7, gt=0, le=1)
 
     def economy(self, rows: int, classes: int) -> str | None:
-        drawn = _rows_per_tree(rows, classes)
-        shortcuts = [f"grows each tree on {drawn:,} images"] * (drawn < rows)
-        shortcuts += ["draws its thresholds at random"] * (classes > _MAX_BEST_SPLIT_CLASSES)
-        return " and ".join(shortcuts) or None
+        return f"grows each tree on {_MAX_TREE_ROWS:,} images" if rows > _MAX_TREE_ROWS else None
 
     def fit(self, examples: Examples) -> Forest:
-        points, labels = np.asfortranarray(examples.points.values), examples.labels
-        random = np.random.RandomState(examples.seed)
-        splitter = "random" if examples.classes > _MAX_BEST_SPLIT_CLASSES else "best"
+        labels, random = examples.labels.astype(np.int64), np.random.default_rng(examples.seed)
+        bins, edges = _binned(examples.points.values)
+        tried = max(1, int(np.sqrt(len(bins)) if self.columns == "sqrt" else np.log2(len(bins))))
         trees, roots = [], [0]
-        # One tree at a time: scikit-learn's hold a count per node and class, of which a vote needs one label.
         for _ in range(self.trees):
-            drawn = random.randint(len(labels), size=_rows_per_tree(len(labels), examples.classes))
-            grower = DecisionTreeClassifier(splitter=splitter, max_features=self.columns, random_state=random)
-            with config_context(assume_finite=True, skip_parameter_validation=True):
-                weights = np.bincount(drawn, minlength=len(labels)).astype(float)
-                tree = grower.fit(points, labels, sample_weight=weights, check_input=False).tree_
-            children = np.column_stack([tree.children_left, tree.children_right])
-            children = np.where(children < 0, np.arange(tree.node_count)[:, None], children) + roots[-1]
-            trees.append(
-                (tree.feature.clip(0), tree.threshold.copy(), children, tree.value[:, 0].argmax(axis=1))
-            )
-            roots.append(roots[-1] + tree.node_count)
-        column, threshold, children, label = (np.concatenate(part) for part in zip(*trees, strict=True))
+            drawn = random.integers(len(labels), size=min(len(labels), _MAX_TREE_ROWS))
+            weights = np.bincount(drawn, minlength=len(labels))
+            nodes = _grow(bins, labels, weights, tried, random.integers(2**31))
+            nodes[:, 3:5] += roots[-1]
+            trees.append(nodes)
+            roots.append(roots[-1] + len(nodes))
+        column, below, above, left, right, label = np.concatenate(trees).T.astype(np.int32, order="C")
+        # Midway across the gap between the two sides.
+        threshold = (edges[column, below] + edges[column, above - 1]) / 2
+        children = np.column_stack([left, right])
         return Forest(np.array(roots[:-1]), column, threshold, children, label, examples.classes)
 
 
-def _rows_per_tree(rows: int, classes: int) -> int:
-    return min(rows, _MAX_TREE_ROWS, max(_MAX_TREE_CELLS // classes, 2 * classes))
+def _binned(points: Array) -> tuple[Array, Array]:
+    """(d, n) uint8 bins, and their upper edges. A value's bin is the number of edges below it."""
+    ordered = np.sort(points.T, axis=1)
+    last = np.unique(np.linspace(0, len(points) - 2, _BINS - 1).round().astype(int))
+    edges = (ordered[:, last] + ordered[:, last + 1]) / 2
+    return np.array([np.searchsorted(*pair) for pair in zip(edges, points.T, strict=True)], np.uint8), edges
+
+
+@compiled
+def _grow(bins: Array, labels: Array, weights: Array, tried: int, seed: int) -> Array:
+    """A row per node: column, last bin on the left, first on the right, both children, commonest label."""
+    np.random.seed(seed)
+    rows, columns = np.flatnonzero(weights), np.arange(len(bins))
+    nodes, spans = np.zeros((2 * len(rows), 6), np.int64), np.zeros((2 * len(rows), 2), np.int64)
+    totals, on_left = np.zeros(labels.max() + 1, np.int64), np.zeros(labels.max() + 1, np.int64)
+    first, following = np.full(_BINS, -1), np.zeros(len(labels), np.int64)
+    spans[0, 1], node, count = len(rows), 0, 1
+    while node < count:
+        here = rows[spans[node, 0] : spans[node, 1]]
+        size, squares, commonest = 0, 0, labels[here[0]]
+        for row in here:
+            squares += weights[row] * (2 * totals[labels[row]] + weights[row])
+            totals[labels[row]] += weights[row]
+            size += weights[row]
+            if totals[labels[row]] > totals[commonest]:
+                commonest = labels[row]
+        best, looked_at = 0.0, 0
+        for turn in range(len(columns) if totals[commonest] < size else 0):
+            other = np.random.randint(turn, len(columns))
+            columns[turn], columns[other] = columns[other], columns[turn]
+            values, lowest, highest = bins[columns[turn]], _BINS, 0
+            for row in here:
+                following[row], first[values[row]] = first[values[row]], row
+                lowest, highest = min(lowest, values[row]), max(highest, values[row])
+                on_left[labels[row]] = 0
+            left_size, left_squares, right_squares, previous = 0, 0, squares, 0
+            for value in range(lowest, highest + 1):
+                row, first[value] = first[value], -1
+                if row < 0:
+                    continue
+                purity = left_squares / left_size + right_squares / (size - left_size) if left_size else 0.0
+                if purity > best:
+                    best = purity
+                    nodes[node, 0], nodes[node, 1], nodes[node, 2] = columns[turn], previous, value
+                previous = value
+                while row >= 0:
+                    label, weight = labels[row], weights[row]
+                    left_squares += weight * (2 * on_left[label] + weight)
+                    right_squares -= weight * (2 * (totals[label] - on_left[label]) - weight)
+                    on_left[label] += weight
+                    left_size += weight
+                    row = following[row]
+            looked_at += highest > lowest
+            if looked_at == tried:
+                break
+        middle = 0
+        for at, row in enumerate(here):
+            totals[labels[row]] = 0
+            if best and bins[nodes[node, 0], row] <= nodes[node, 1]:
+                here[at], here[middle] = here[middle], row
+                middle += 1
+        nodes[node, 3], nodes[node, 4], nodes[node, 5] = node, node, commonest
+        if best:
+            nodes[node, 3], nodes[node, 4] = count, count + 1
+            spans[count, 0], spans[count + 1, 1] = spans[node, 0], spans[node, 1]
+            spans[count, 1] = spans[count + 1, 0] = spans[node, 0] + middle
+            count += 2
+        node += 1
+    return nodes[:count]

@@ -2,21 +2,27 @@
 
 from functools import cached_property
 from pkgutil import resolve_name
+from typing import TypeAlias
 
 import numpy as np
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from leafcore.arrays import Array
-from leafcore.classifiers.discriminant import Discriminant
+from leafcore.classifiers.discriminant import Discriminant, reciprocal
 from leafcore.classifiers.learner import Examples, Learner
-from leafcore.predictors import Points, Projection
+from leafcore.predictors import Points, Projection, Squash
 from leafcore.recipes import Training
+from leafcore.sampling import stratified_sample
 from leafcore.selection import SELECTORS
 
+ViewKey: TypeAlias = tuple[float, int] | None
+_SQUASH_ROWS = 5_000
 
-def view_key(learner: Learner, training: Training) -> float | None:
-    """Learners with one key see the same points. It is the projection's shrinkage, if there is one."""
-    return learner.shrinkage if training.projection == "lda" or learner.always_projected else None
+
+def view_key(learner: Learner, training: Training) -> ViewKey:
+    """Learners with one key see the same points. It holds the projection's settings, if there is one."""
+    projected = training.projection == "lda" or learner.always_projected
+    return (learner.shrinkage, learner.spread_axes) if projected else None
 
 
 class Front:
@@ -27,15 +33,29 @@ class Front:
 
     def __init__(self, features: Array, labels: Array, groups: Array, training: Training, seed: int) -> None:
         self.classes, self._labels = np.unique(labels, return_inverse=True)
-        self._features, self._groups, self._training, self._seed = features, groups, training, seed
+        self.squash = None
+        if training.projection == "lda":
+            sample = features[stratified_sample(labels, _SQUASH_ROWS, seed)]
+            centre = np.median(sample, axis=0)
+            self.squash = Squash(centre, reciprocal(sample.std(axis=0, dtype=float), centre))
+        self._features, self._groups, self._training, self._seed = (
+            self.squashed(features),
+            groups,
+            training,
+            seed,
+        )
 
-    def view(self, key: float | None) -> tuple[Projection, Examples]:
+    def squashed(self, features: Array) -> Array:
+        """What the projections take."""
+        return self.squash.apply(features) if self.squash else features
+
+    def view(self, key: ViewKey) -> tuple[Projection, Examples]:
         """The projection for a `view_key`, and the training rows seen through it."""
         if key is None:
             offset, scale = self._scaling.offset[self.columns], self._scaling.weights[self.columns]
             projection = Projection(self.columns, offset, scale)
         else:
-            projection = self.discriminant.projection(key)
+            projection = self.discriminant.projection(*key)
         order = np.argsort(self._labels, kind="stable")
         points = Points(projection.apply(self._features)[order])
         return projection, Examples(points, self._labels[order], self._groups[order], self._seed)

@@ -8,7 +8,7 @@ from leafcore.predictors import Centroids
 
 
 class LinearDiscriminant(Learner):
-    grid: ClassVar[dict[str, list[Any]]] = {"shrinkage": [0.01, 0.03, 0.1, 0.3, 0.6]}
+    grid: ClassVar[dict[str, list[Any]]] = {"shrinkage": [0.02, 0.1, 0.3, 0.7]}
     always_projected: ClassVar[bool] = True
 
     def fit(self, examples: Examples) -> Centroids:

@@ -36,8 +36,8 @@ class Examples:
 class Learner(BaseModel):
     """One classifier with one value for each of its settings.
 
-    `grid` holds the values tuned over unless the recipe gives others. `shrinkage` is that of the discriminant
-    projection in front, if the recipe has one.
+    `grid` holds the values tuned over unless the recipe gives others. `shrinkage` and `spread_axes` set the
+    discriminant projection in front, if the recipe has one.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -45,7 +45,8 @@ class Learner(BaseModel):
     grid: ClassVar[dict[str, list[Any]]] = {}
     always_projected: ClassVar[bool] = False
 
-    shrinkage: float = Field(0.1, gt=0, le=1)
+    shrinkage: float = Field(0.3, gt=0, le=1)
+    spread_axes: int = Field(0, ge=0)
 
     @abstractmethod
     def fit(self, examples: Examples) -> Predictor: ...

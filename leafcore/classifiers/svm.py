@@ -14,18 +14,24 @@ from leafcore.predictors import KernelMachine, Points, chunks, kernel_matrix
 from leafcore.sampling import stratified_sample
 
 _MAX_EXACT_ROWS = 5_000
-_MAX_EXACT_CELLS = 400_000
+_MAX_HINGE_CELLS = 400_000
 _LANDMARKS = 2_000
 
 
 class SupportVectors(Learner):
-    """`gamma` is relative: at 1, it is one over the points' total variance. Only "rbf" uses other values."""
+    """`gamma` is relative: at 1, it is one over the points' total variance. Only "rbf" uses other values.
 
-    grid: ClassVar[dict[str, list[Any]]] = {"gamma": [0.25, 1.0], "C": [1.0, 10.0]}
+    The "squared" `loss` makes it a least-squares SVM, which solves for all classes at once.
+    """
+
+    grid: ClassVar[dict[str, list[Any]]] = {"gamma": [0.25, 0.5, 1.5], "C": [2.0, 20.0]}
 
     kernel: Literal["linear", "quadratic", "rbf"] = "rbf"
     C: float = Field(1.0, gt=0)
     gamma: float = Field(1.0, gt=0)
+    loss: Literal["hinge", "squared"] = "squared"
+    shrinkage: float = Field(0.8, gt=0, le=1)
+    spread_axes: int = Field(200, ge=0)
 
     def model_post_init(self, context: Any) -> None:
         # Settings that differ only in an unused value then compare equal, and are tried once.
@@ -33,7 +39,7 @@ class SupportVectors(Learner):
             object.__setattr__(self, "gamma", 1.0)
 
     def economy(self, rows: int, classes: int) -> str | None:
-        if rows <= _MAX_EXACT_ROWS and rows * classes <= _MAX_EXACT_CELLS:
+        if rows <= _MAX_EXACT_ROWS and (self.loss == "squared" or rows * classes <= _MAX_HINGE_CELLS):
             return None
         return f"is a least-squares SVM on up to {_LANDMARKS:,} landmarks (Nyström)"
 
@@ -45,8 +51,13 @@ class SupportVectors(Learner):
     def _exactly(self, examples: Examples, gamma: float) -> tuple[Array, Array, Array]:
         support = examples.points.values
         kernel = kernel_matrix(self.kernel, gamma, examples.points, support).astype(np.float64)
-        coefficients = np.zeros((len(support), examples.classes), np.float32)
         intercepts = np.zeros(examples.classes, np.float32)
+        if self.loss == "squared":
+            kernel.flat[:: len(kernel) + 1] += 1 / (10 * self.C)
+            factor = linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False)
+            targets = np.eye(examples.classes)[examples.labels] - 1 / examples.classes
+            return support, linalg.cho_solve(factor, targets).astype(np.float32), intercepts
+        coefficients = np.zeros((len(support), examples.classes), np.float32)
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for label in range(examples.classes):
                 machine = SVC(kernel="precomputed", C=self.C, gamma=1.0).fit(kernel, examples.labels == label)

@@ -7,7 +7,7 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.classifiers.calibration import Tally, tally
-from leafcore.classifiers.front import Front, view_key
+from leafcore.classifiers.front import Front, ViewKey, view_key
 from leafcore.classifiers.learner import Candidate, Examples
 from leafcore.predictors import Novelty, Pipeline, Points, Predictor, Projection, chunks, softmax
 from leafcore.recipes import Training
@@ -40,7 +40,7 @@ class Split:
 class Fold:
     """A split after its front. `classes` are those it can predict; `labels` are the scored rows'."""
 
-    views: dict[float | None, tuple[Examples, Points]]
+    views: dict[ViewKey, tuple[Examples, Points]]
     classes: Array
     labels: Array
     informs: Array
@@ -79,7 +79,7 @@ def prepare_fold(
     front = Front(
         features[split.train], rows.labels[split.train], rows.groups[split.train], training, rows.seed
     )
-    held = features[split.test]
+    held = front.squashed(features[split.test])
     views = {}
     for key in {view_key(entrant.learner, training) for entrant in entrants}:
         projection, examples = front.view(key)
@@ -123,7 +123,7 @@ def fit_final(
     front = Front(features, rows.labels, rows.groups, training, rows.seed)
     projection, examples = front.view(view_key(winner.learner, training))
     return Fitted(
-        Pipeline(projection, winner.learner.fit(examples), temperature),
+        Pipeline(front.squash, projection, winner.learner.fit(examples), temperature),
         front.discriminant.novelty(_NOVELTY_SHRINKAGE),
         front.discriminant.projection(_NOVELTY_SHRINKAGE, _LIKENESS_AXES),
     )

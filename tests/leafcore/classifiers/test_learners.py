@@ -3,10 +3,12 @@ import pytest
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KernelDensity, KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from leafcore.classifiers import forest, knn, svm
 from leafcore.classifiers.ann import Perceptron
@@ -44,7 +46,13 @@ def test_svm_scores_equal_scikit_learns(kernel, peer):
     scale = gamma**0.5 if kernel == "linear" else 1
     machine = OneVsRestClassifier(SVC(C=3, gamma=gamma, coef0=1, **peer)).fit(TRAIN * scale, LABELS)
     expected = machine.decision_function(HELD * scale)
-    np.testing.assert_allclose(scores(SupportVectors(kernel=kernel, C=3)), expected, atol=0.02)
+    np.testing.assert_allclose(scores(SupportVectors(kernel=kernel, C=3, loss="hinge")), expected, atol=0.02)
+
+
+def test_the_least_squares_svm_is_scikit_learns_kernel_ridge():
+    ridge = KernelRidge(alpha=0.05, kernel="rbf", gamma=1 / TRAIN.var(axis=0).sum())
+    expected = ridge.fit(TRAIN, np.eye(4)[LABELS] - 0.25).predict(HELD)
+    np.testing.assert_allclose(scores(SupportVectors(C=2)), expected, atol=1e-3)
 
 
 def test_knn_agrees_with_scikit_learn_where_the_vote_is_not_tied():
@@ -68,6 +76,21 @@ def test_lda_with_next_to_no_shrinkage_is_scikit_learns():
     assert (ours == LinearDiscriminantAnalysis().fit(TRAIN, LABELS).predict(HELD)).mean() > 0.995
 
 
+def test_a_tree_splits_where_scikit_learns_does():
+    weights = np.random.default_rng(0).integers(3, size=len(LABELS))
+    bins, _ = forest._binned(TRAIN)
+    column, last_on_left, _, left, right, _ = forest._grow(bins, LABELS, weights, 12, 0)[0]
+    drawn = weights > 0
+    theirs = DecisionTreeClassifier(max_depth=1).fit(TRAIN[drawn], LABELS[drawn], weights[drawn])
+    assert column == theirs.tree_.feature[0]
+    assert (np.where(bins[column] <= last_on_left, left, right) == theirs.apply(TRAIN))[drawn].all()
+
+
+def test_a_forest_fits_its_training_rows_and_survives_identical_ones():
+    assert (scores(RandomForest(), held=TRAIN).argmax(axis=1) == LABELS).all()
+    assert np.isfinite(scores(RandomForest(), train=np.ones_like(TRAIN))).all()
+
+
 def test_forest_and_network_do_as_well_as_scikit_learns():
     trees = RandomForestClassifier(random_state=0).fit(TRAIN, LABELS).score(HELD, TRUTH)
     network = MLPClassifier(128, solver="lbfgs", random_state=0).fit(TRAIN, LABELS).score(HELD, TRUTH)
@@ -80,7 +103,7 @@ def test_forest_and_network_do_as_well_as_scikit_learns():
     [
         (SupportVectors(), svm, {"_MAX_EXACT_ROWS": 50, "_LANDMARKS": 60}),
         (NearestNeighbours(), knn, {"_MAX_POINTS": 100}),
-        (RandomForest(), forest, {"_MAX_TREE_ROWS": 60, "_MAX_BEST_SPLIT_CLASSES": 2}),
+        (RandomForest(), forest, {"_MAX_TREE_ROWS": 60}),
     ],
 )
 def test_forms_that_scale_say_so_and_lose_little(learner, module, limits, monkeypatch):
