@@ -66,11 +66,13 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
     )
     counts = stage("Count", count, workspace, collection, changes, applied)
     result = {"collection": collection.name, **asdict(counts), "labels": asdict(labels), "report": None}
-    if len(changes.fresh) or counts.removed or labels.changed:
+    tried = len(changes.fresh)
+    del changes  # It may list millions of images, and the report needs the memory.
+    if tried or counts.removed or labels.changed:
         stage("Write the report", _report, workspace, collection, result, applied.worst)
         stage("Merge small files", _tidy, context, collection, applied.processed > 0)
     _tell(result)
-    judged = max(len(changes.fresh), min(counts.found, _FEWEST_JUDGED))
+    judged = max(tried, min(counts.found, _FEWEST_JUDGED))
     if len(counts.failed) > settings.max_failed_share * judged:
         first = counts.failed[0]
         raise TooManyFailures(

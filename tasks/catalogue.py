@@ -51,23 +51,37 @@ _NAMED = ", ".join(
     for column in ("origin", "certain", *NAME_COLUMNS)
 )
 _RECORDED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in RECORD_COLUMNS)
-_VIEWS = f"""
-CREATE VIEW catalogue AS SELECT * FROM (
-    FROM catalogue_rows QUALIFY row_number() OVER (PARTITION BY collection, path ORDER BY sequence DESC) = 1
-) WHERE NOT removed AND collection NOT NULL;
 
-CREATE VIEW labels AS SELECT * FROM label_rows
-QUALIFY row_number() OVER (PARTITION BY collection, origin, path ORDER BY sequence DESC) = 1;
+
+def _latest(table: str, keys: str) -> str:
+    """The last row for each key. Only keys that repeat are ranked, so that the rest take no memory."""
+    repeated = (
+        f"(SELECT hash({keys}) AS id FROM {table} GROUP BY id HAVING count(*) > 1) ON id = hash({keys})"
+    )
+    return f"""FROM {table} ANTI JOIN {repeated} UNION ALL FROM {table} SEMI JOIN {repeated}
+               QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY sequence DESC) = 1"""
+
+
+def _labels_from(origin: str) -> str:
+    return _latest(f"(FROM label_rows WHERE origin = '{origin}')", "collection, path")
+
+
+_VIEWS = f"""
+CREATE VIEW catalogue AS FROM ({_latest("catalogue_rows", "collection, path")})
+WHERE NOT removed AND collection NOT NULL;
+
+CREATE VIEW labels AS {_latest("label_rows", "collection, origin, path")};
+CREATE VIEW corrections AS {_labels_from("correction")};
 
 -- A correction outranks a table or archive, which outranks a folder. It follows its image through a rename,
 -- and one with no name withdraws those before it.
 CREATE VIEW images AS SELECT image.*, {_NAMED}, {_RECORDED}
 FROM catalogue image
-LEFT JOIN (FROM labels WHERE origin = 'folder') folder USING (collection, path)
-LEFT JOIN (FROM labels WHERE origin = 'table') record USING (collection, path)
-LEFT JOIN (FROM labels WHERE origin = 'correction' AND verbatim NOT NULL) by_path USING (collection, path)
+LEFT JOIN ({_labels_from("folder")}) folder USING (collection, path)
+LEFT JOIN ({_labels_from("table")}) record USING (collection, path)
+LEFT JOIN (FROM corrections WHERE verbatim NOT NULL) by_path USING (collection, path)
 LEFT JOIN (
-    FROM labels WHERE origin = 'correction'
+    FROM corrections
     QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC) = 1 AND verbatim NOT NULL
 ) by_content ON by_content.sha256 = image.sha256;
 """
@@ -110,8 +124,9 @@ def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
     with tempfile.TemporaryDirectory(prefix="leafflow-") as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "temp_directory": f"{folder}/spill",
-            "memory_limit": "400MB",
+            "memory_limit": "300MB",
             "threads": 2,
+            "enable_external_file_cache": False,
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
         }

@@ -290,8 +290,8 @@ def count(workspace: Workspace, collection: Collection, changes: Changes, applie
         vars(counts).update(totals.to_pylist()[0])
         counts.conflicts = current.query(
             """SELECT list(source ORDER BY source) AS sources, list(DISTINCT name ORDER BY name) AS species
-               FROM images WHERE reason IS NULL AND name NOT NULL AND sha256 IN (
-                   SELECT sha256 FROM catalogue_rows GROUP BY sha256 HAVING min(source) != max(source))
+               FROM images WHERE reason IS NULL AND name NOT NULL AND hash(sha256) IN (
+                   SELECT hash(sha256) AS id FROM catalogue GROUP BY id HAVING count(*) > 1)
                GROUP BY sha256 HAVING count(DISTINCT name) > 1 AND bool_or(collection = $name)
                ORDER BY sources""",
             name=collection.name,
