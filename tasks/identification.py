@@ -55,7 +55,7 @@ def awaiting_answer(current: Snapshot, store: FeatureStore, collection: str, ver
            ANTI JOIN (FROM answered WHERE model = $model AND version = $version) USING (source, sha256)
            WHERE collection = $collection AND reason IS NULL AND (species IS NULL OR NOT certain)
            ORDER BY path""",
-        answered=identifications_table(store.workspace).dataset(),
+        answered=identifications_table(store.workspace).read(),
         model=version.name,
         version=version.number,
         collection=collection,

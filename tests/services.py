@@ -94,7 +94,9 @@ def dask_worker(scheduler, name, env=None):
         "1",
     ]
     command += ["--dashboard-address", "127.0.0.1:0", "--no-dashboard", "--memory-limit", "0"]
-    with serving(name, command, env or {}) as server:
+    # Dask's profiler reads other threads' frames, which can deadlock on early Python 3.11.
+    env = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False", **(env or {})}
+    with serving(name, command, env) as server:
         with Client(scheduler, set_as_default=False) as client:
             server.wait_until(
                 lambda: name in [w["name"] for w in client.scheduler_info(-1)["workers"].values()]
