@@ -79,6 +79,12 @@ def changes(truth: Array, random: np.random.Generator) -> Iterator[tuple[str, bo
     yield "10 more images", True, base, added(ten)
     yield "half as many again", True, base, added(spare)
     yield "40 from another scanner", True, base, base.plus(scanned + len(truth), truth[scanned])
+    yield (
+        "one species from another scanner",
+        True,
+        base,
+        base.plus(spare[truth[spare] == a][:10] + len(truth), a),
+    )
     yield "two new species", True, base, added(np.concatenate([of[new], of[other]]))
     yield "a new species of 3", True, base, added(of[new][:3])
     yield "a species renamed", True, base, base.relabelled(old_a, "renamed")
@@ -117,9 +123,9 @@ def trial(
     """What the gate is shown for each change."""
     random = np.random.default_rng(seed)
     features = features[:, random.permutation(features.shape[1])[:columns]]
-    # Another scanner moves every feature by about half of its spread within a species.
+    # Another scanner moves every feature by about its spread within a species.
     spread = np.mean([features[truth == name].std(axis=0) for name in np.unique(truth)], axis=0)
-    features = np.vstack([features, features + spread * random.normal(0, 0.5, len(spread))], dtype=np.float32)
+    features = np.vstack([features, features + spread * random.normal(0, 1, len(spread))], dtype=np.float32)
     trained_on = None
     for name, honest, before, after in changes(truth.astype(object), random):
         if before is not trained_on:

@@ -1,4 +1,4 @@
-"""The Prefect server of one command: `python -m flows.embedded PORT`. It writes to Prefect's usual database."""
+"""The Prefect server of one command: `python -m flows.embedded PORT`. It uses Prefect's usual database."""
 
 import gc
 import sys

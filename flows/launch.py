@@ -45,6 +45,8 @@ def prefect_server(
     command: list[str], host: str, port: int, environment: dict[str, str], meanwhile: Callable[[], object]
 ) -> Iterator[str]:
     """The API address of the configured server. If there is none, `command` provides one during the block."""
+    from urllib.request import getproxies
+
     import httpx
     from filelock import FileLock
     from prefect.settings import get_current_settings
@@ -65,8 +67,7 @@ def prefect_server(
             url = f"http://{host}:{port}/api"
             stack.enter_context(_using(url, environment.get("PREFECT_SERVER_API_AUTH_STRING")))
             # An institution's proxy cannot reach this machine's own ports.
-            unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
-            os.environ["no_proxy"] = f"{unproxied},{host}" if unproxied else host  # noqa: SIM112
+            os.environ["no_proxy"] = ",".join(filter(None, [getproxies().get("no"), host]))
         stack.callback(_flush)
         try:
             yield url

@@ -134,7 +134,8 @@ def _server(host: str, port: int) -> Iterator[str]:
     reached_at = "127.0.0.1" if host == "0.0.0.0" else host
     if not settings.api.url and not login and not _is_loopback(host):
         raise InputError(
-            f"whoever reaches {host} could run programs as you; set PREFECT_SERVER_API_AUTH_STRING=NAME:PASSWORD"
+            f"whoever reaches {host} could run programs as you; "
+            "set PREFECT_SERVER_API_AUTH_STRING=NAME:PASSWORD"
         )
     if not settings.api.url and is_listening(port, reached_at):
         raise InputError(

@@ -118,7 +118,7 @@ def _from_environment() -> dict[str, str]:
         if name.startswith(_PREFIX)
     }
     for name in given.keys() - Settings.model_fields.keys():
-        # Other programs' variables may share the prefix, Kubernetes' for one, so only near misses are mentioned.
+        # Kubernetes' variables, for one, may share the prefix, so only near misses are mentioned.
         for meant in get_close_matches(name, Settings.model_fields, n=1, cutoff=0.85):
             print(
                 f"warning: {_PREFIX}{name.upper()} is no setting; did you mean {_PREFIX}{meant.upper()}?",

@@ -113,7 +113,9 @@ services:
       - --memory-limit=0
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0
-    environment: *s3-client
+    environment:
+      <<: *s3-client
+      DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED: "False"
     volumes: [*images]
     depends_on: [scheduler]
 

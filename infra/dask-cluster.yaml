@@ -40,6 +40,8 @@ spec:
           image: *image
           # The operator gives each worker its name and the scheduler's address.
           args: [dask, worker, "--name=$(DASK_WORKER_NAME)", --nthreads=1, --memory-limit=0]
+          env:
+            - {name: DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED, value: "False"}
           envFrom:
             - secretRef: {name: leafflow-s3}
           resources:

@@ -54,7 +54,7 @@ def services(variables: Mapping[str, str], folder: Path, shift: int) -> dict[str
 
 @contextmanager
 def stack(images: Path, folder: Path, workers: int, shift: int) -> Iterator[list[Server]]:
-    """Start every service in turn. `folder` keeps their data, logs and passwords from one start to the next."""
+    """Start every service in turn. `folder` keeps their data, logs and passwords between starts."""
     if not images.is_dir():
         raise InputError(f"{images}: no such folder; check the path")
     if taken := [port + shift for port in PORTS if is_listening(port + shift)]:

@@ -31,6 +31,7 @@ def main() -> int:
         interface=options.interface,
         # Dask would pause a worker near its share of memory, and a paused worker never finishes.
         worker_extra_args=["--memory-limit", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+        job_script_prologue=["export DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED=False"],
         scheduler_options={"dashboard_address": "127.0.0.1:0"},
         # Other users share this network, and could run code on the workers if there were no TLS.
         security=True,

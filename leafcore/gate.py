@@ -1,4 +1,4 @@
-"""Whether a new model may replace the one in production. docs/operations.md gives the rules and their rates."""
+"""Whether a new model may replace the one in production. docs/operations.md has the rules and rates."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -73,7 +73,7 @@ class Lineage:
 def decide(
     present: Record, new: Record, lineage: Lineage, synonyms: Mapping[str, str], tolerance: float
 ) -> Decision:
-    """Hold the new model if it is worse on the present one's specimens, or learnt from labels that look wrong."""
+    """Hold the new model if it is worse on the present one's specimens, or its labels look wrong."""
     shared = np.flatnonzero(lineage.earlier >= 0)
     if not len(shared):
         return Decision(False, "it shares no specimen with the production model, so they cannot be compared")
@@ -160,7 +160,7 @@ def _check_species(
 
 
 def _check_labels(present: Record, new: Record, lineage: Lineage) -> Decision | None:
-    """Test the new and changed labels together, by batch and by species, so that none can hide among others."""
+    """Test the new and changed labels together, by batch and by species, so that none hides among others."""
     added = lineage.earlier < 0
     # The present model was fitted on the relabelled images, so only its out-of-fold opinion of them counts.
     opinions = present.opinions[lineage.earlier]
@@ -170,29 +170,24 @@ def _check_labels(present: Record, new: Record, lineage: Lineage) -> Decision | 
     offered = np.where(added, known, present.labels[lineage.earlier] != new.labels)
     if not offered.any():
         return None
-    # On an image or a name that is strange to the present model, the new one has to object as well.
-    competent = known & (opinions.familiarity >= 1 - KEEP_KNOWN)
+    pairs = np.unique(lineage.batches * len(new.species) + new.labels, return_inverse=True)[1]
+    # On a name or a scanner that is new to the present model, the new one has to object as well.
+    competent = known & ~_from_elsewhere(
+        offered, opinions.familiarity < 1 - KEEP_KNOWN, pairs, lineage.batches
+    )
     disputed = offered & opinions.against(new.labels) & (competent | new.opinions.against(new.labels))
 
     usual = _usual_disputes(present)[new.labels]
-    ways = (
-        np.zeros_like(new.labels),
-        lineage.batches,
-        new.labels,
-        lineage.batches * len(new.species) + new.labels,
-    )
+    ways, offers = (np.zeros_like(pairs), lineage.batches, new.labels, pairs), np.flatnonzero(offered)
     chance, rows = min(
-        (_oddest(parts, np.flatnonzero(offered), disputed, usual) for parts in ways),
-        key=lambda found: found[0],
+        (_oddest(parts, offers, disputed, usual) for parts in ways), key=lambda found: found[0]
     )
     if chance >= _DISPUTE_LEVEL:
         return Decision(True, f"production disputes {_share(disputed[offered])}")
-    alone = len(rows) < offered.sum() and len(np.unique(new.labels[rows])) == 1
-    where = (
-        f" of {new.species[new.labels[rows[0]]]}"
-        if alone
-        else " that came together" * bool(len(rows) < offered.sum())
-    )
+    where = ""
+    if len(rows) < len(offers):
+        first, *others = np.unique(new.labels[rows])
+        where = " that came together" if others else f" of {new.species[first]}"
     listed = np.flatnonzero(disputed)
     listed = listed[np.lexsort((-opinions.confidence[listed], ~np.isin(listed, rows)))][:_LISTED]
     return Decision(
@@ -209,8 +204,19 @@ def _check_labels(present: Record, new: Record, lineage: Lineage) -> Decision | 
     )
 
 
+def _from_elsewhere(offered: Mask, strange: Mask, pairs: Array, batches: Array) -> Mask:
+    """Strange images in whose batch the other species look strange too."""
+
+    def of_other_species(counted: Mask) -> Array:
+        counts: Array = np.bincount(batches, counted)[batches] - np.bincount(pairs, counted)[pairs]
+        return counts
+
+    elsewhere: Mask = strange & (2 * of_other_species(offered & strange) > of_other_species(offered))
+    return elsewhere
+
+
 def _usual_disputes(present: Record) -> Array:
-    """Per species, the share of honest labels that it may dispute: what it did out of fold, and a little more."""
+    """Per species, the share of honest labels that it may dispute: a little more than out of fold."""
     own, size = present.opinions.against(present.labels), len(present.species)
     overall = (own.sum() + 0.5) / (len(own) + 1)
     disputes, counts = np.bincount(present.labels, own, size), np.bincount(present.labels, minlength=size)
@@ -219,7 +225,7 @@ def _usual_disputes(present: Record) -> Array:
 
 
 def _oddest(parts: Array, rows: Array, disputed: Mask, usual: Array) -> tuple[float, Array]:
-    """Of `rows` divided by `parts`, the part whose disputes are least likely, and the chance of one so odd."""
+    """Of `rows` divided by `parts`, the chance of disputes as unlikely as one part has, and that part."""
     _, members, counts = np.unique(parts[rows], return_inverse=True, return_counts=True)
     disputes, rates = np.bincount(members, disputed[rows]), np.bincount(members, usual[rows]) / counts
     chances, suspects = np.ones(len(counts)), disputes > rates * counts

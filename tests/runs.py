@@ -27,8 +27,12 @@ class Api:
         self.url, self.login = url, login and tuple(login.split(":"))
 
     def request(self, method, path, body=None):
-        answer = httpx.request(method, f"{self.url}/{path}", json=body, auth=self.login, timeout=60)
-        return answer.raise_for_status().json() if answer.content else answer.raise_for_status()
+        def send():
+            answer = httpx.request(method, f"{self.url}/{path}", json=body, auth=self.login, timeout=120)
+            # 503 is how the server says that SQLite is busy.
+            return answer.status_code != 503 and answer.raise_for_status()
+
+        return answer.json() if (answer := poll(send)).content else None
 
     def find(self, kind, **filters):
         return self.request("POST", f"{kind}/filter", filters)

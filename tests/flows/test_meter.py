@@ -39,11 +39,11 @@ def report(monkeypatch):
 def test_a_log_gets_a_plain_line_a_minute_and_the_ui_gets_rate_and_time_left(report, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     written, updates = report(terminal=False)
-    assert written == "Describing: 160 of 200, 2.0 a second, 0:00:20 left\n"
+    assert written == "Describing: 160 of 200, 2.0/s, 0:00:20 left\n"
     assert updates == [
-        (20, "Describing: 40 of 200, 2.0 a second, 0:01:20 left"),
-        (80, "Describing: 160 of 200, 2.0 a second, 0:00:20 left"),
-        (100, "Describing: 200 of 200, 2.0 a second, took 0:01:40"),
+        (20, "40 of 200, 2.0/s, 0:01:20 left"),
+        (80, "160 of 200, 2.0/s, 0:00:20 left"),
+        (100, "200 of 200, 2.0/s, took 0:01:40"),
     ]
 
 

@@ -63,10 +63,14 @@ def test_a_wrong_folder_cannot_hide_in_an_honest_batch():
     assert decision.reason.endswith("5 of 5 new or changed labels of e")
 
 
-def test_strange_images_are_disputed_only_if_the_new_model_agrees():
-    labels, opinion = np.append(LABELS, [0] * 10), saying([1] * 10, familiarity=0.0)
+def test_images_from_a_strange_scanner_are_disputed_only_if_the_new_model_agrees():
+    labels, opinion = np.append(LABELS, [0, 4] * 5), saying([1] * 10, familiarity=0.0)
     assert gate(labels, added=opinion).promote
     assert not gate(labels, changed(labels, slice(200, None), 1), added=opinion).promote
+
+
+def test_a_strange_plant_under_a_known_name_is_disputed():
+    assert not gate(np.append(LABELS, [0] * 10), added=saying([1] * 10, familiarity=0.0)).promote
 
 
 def test_a_model_that_is_seldom_sure_still_disputes_labels_that_it_does_not_rank():
