@@ -25,7 +25,7 @@ _Result = TypeVar("_Result")
 _SMALL_BYTES = 16_000_000
 _MERGED_BYTES = 128_000_000
 _SMALL_FILES_TOLERATED = 20
-_ROW_GROUP_BYTES = 32_000_000
+_ROW_GROUP_BYTES = 16_000_000
 _FILE_ROWS = 100_000
 # Below this, one request for the whole file is quicker than several for its parts.
 _READ_WHOLE_BYTES = 1_000_000
@@ -50,17 +50,16 @@ class Table:
         """Write rows that nobody sees until `commit`. It leaves the log alone, so any worker can call it."""
         buffer = pa.BufferOutputStream()
         text = [column.name for column in self.schema if column.type == pa.string()]
-        group = max(1, _ROW_GROUP_BYTES * len(rows) // max(1, rows.nbytes))
+        group = _group_rows(len(rows), rows.nbytes)
         rows = rows.select(self.schema.names).cast(self.schema)
         pq.write_table(rows, buffer, use_dictionary=text, write_statistics=text, row_group_size=group)
         content, name = buffer.getvalue().to_pybytes(), f"part-{uuid.uuid4().hex}.parquet"
         (self.location / name).write(content)
         return DataFile(name, len(content), len(rows))
 
-    def append(self, rows: pa.Table | pa.RecordBatchReader) -> None:
-        """Add all the rows or none. A reader's batches become a file each."""
-        parts = map(pa.table, rows) if isinstance(rows, pa.RecordBatchReader) else _slices(rows)
-        self.commit([self.write_file(part) for part in parts if len(part)])
+    def append(self, rows: pa.Table) -> None:
+        """Add all the rows or none."""
+        self.commit([self.write_file(rows.slice(at, _FILE_ROWS)) for at in range(0, len(rows), _FILE_ROWS)])
 
     def commit(self, files: Sequence[DataFile]) -> None:
         """Make all the files visible at once. Doing it twice adds nothing, so a retry is safe."""
@@ -110,7 +109,11 @@ class Table:
             if log is None or sum(size < _SMALL_BYTES for size in _files(log).values()) <= tolerated:
                 return 0
             plain = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
-            layout = WriterProperties(compression="SNAPPY", default_column_properties=plain)
+            rows = sum(pa.table(log.get_add_actions())["num_records"].to_pylist())
+            group = _group_rows(rows, sum(_files(log).values()))
+            layout = WriterProperties(
+                compression="SNAPPY", default_column_properties=plain, max_row_group_size=group
+            )
             done = log.optimize.compact(
                 target_size=_MERGED_BYTES, max_concurrent_tasks=1, writer_properties=layout
             )
@@ -214,8 +217,8 @@ def _files(log: DeltaTable | None) -> dict[str, int]:
     return dict(zip(actions["path"].to_pylist(), actions["size_bytes"].to_pylist(), strict=True))
 
 
-def _slices(rows: pa.Table) -> Iterator[pa.Table]:
-    return (rows.slice(start, _FILE_ROWS) for start in range(0, len(rows), _FILE_ROWS))
+def _group_rows(rows: int, size: int) -> int:
+    return max(1, _ROW_GROUP_BYTES * rows // max(1, size))
 
 
 def _each(work: Callable[[str, int], _Result], files: Mapping[str, int]) -> Iterator[_Result]:

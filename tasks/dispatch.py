@@ -18,7 +18,8 @@ _Result = TypeVar("_Result")
 BATCH_SECONDS = 5.0
 _FEWEST_ROWS = 4
 _MOST_ROWS = 1024
-_GROWTH = 8
+_GROWTH = 16
+_SHRINKAGE = 5
 _PER_THREAD = 2
 _MOST_DEATHS = 3
 
@@ -51,7 +52,8 @@ def map_batches(
             cluster.progress(stage, done, len(rows))
             while waiting and len(flying) < room:
                 # Smaller towards the end, so that the workers finish together.
-                span = _take(waiting, min(size, max(_FEWEST_ROWS, (len(rows) - waiting[0].start) // room)))
+                share = (len(rows) - waiting[0].start) // room
+                span = _take(waiting, min(size, max(_FEWEST_ROWS, size // _SHRINKAGE, share)))
                 # A bare slice would be pickled with the whole table behind it.
                 batch = rows[span.start : span.stop].take(np.arange(span.stop - span.start))
                 task = cluster.submit(_timed, function, job, span.start, batch)

@@ -1,7 +1,7 @@
 import os
+import re
 import signal
 import threading
-from itertools import count
 
 import psutil
 import pytest
@@ -24,28 +24,20 @@ def kill_at(proxy, part_of_path, *words):
         assert process.wait() == -signal.SIGKILL, process.stderr.read()
 
 
-def test_flow_stopped_after_each_of_its_writes(leafflow, proxy, source, s3, undisturbed, monkeypatch):
-    """To the store, a flow whose later writes never arrive is a flow that was killed."""
+@pytest.mark.parametrize(
+    "write", ["/labels/_delta_log/", "/features/.*/_delta_log/", "/catalogue/_delta_log/"]
+)
+@pytest.mark.parametrize("loss", [Loss.REQUEST, Loss.ANSWER], ids=["before", "after"])
+def test_flow_stopped_at_each_commit(leafflow, proxy, source, s3, undisturbed, monkeypatch, write, loss):
+    """To the store, a flow whose later requests never arrive is a flow that was killed."""
     monkeypatch.setenv("LEAFFLOW_PATIENCE", "0.01")
-    for allowed in count(1):
-        workspace, written = f"{s3}/{allowed}", count(1)
-
-        def cut_off(request, written=written, allowed=allowed):
-            by_worker = "/started-" in request.path or (
-                "/features/" in request.path and "/part-" in request.path
-            )
-            flow_writes = request.method == "PUT" and not by_worker and "/token" not in request.path
-            return Loss.REQUEST if flow_writes and next(written) > allowed else None
-
-        proxy.rule = cut_off
-        code = leafflow("ingest", source, "--workspace", workspace).code
-        proxy.reset()
-        if code == 0:
-            break
-        assert code == 5
-        assert leafflow("ingest", source, "--workspace", workspace, "--json").json["failed"] == []
-        assert contents(workspace) == undisturbed()
-    assert allowed > 8
+    last = once(lambda request: request.method == "PUT" and re.search(write, request.path), lambda: loss)
+    proxy.rule = lambda request: Loss.REQUEST if last.fired else last(request)
+    leafflow("ingest", source, "--workspace", s3).refused(5)
+    proxy.reset()
+    monkeypatch.delenv("LEAFFLOW_PATIENCE")
+    assert leafflow("ingest", source, "--workspace", s3, "--json").json["failed"] == []
+    assert contents(s3) == undisturbed()
 
 
 def test_flow_killed_mid_commit(leafflow, proxy, source, s3, undisturbed):
