@@ -18,7 +18,7 @@ _BATCH = 4
 
 
 def dinov2_features(paths: Sequence[Path]) -> Array:
-    """(n, 768) float32: the class token and the mean patch token, which is what DINOv2's own linear head reads.
+    """(n, 768) float32: the class token and the mean patch token, which DINOv2's own linear head reads.
 
     The model's published preprocessing scales the shorter side to 256 pixels and keeps the central 224.
     """

@@ -17,7 +17,7 @@ _SAMPLE = 12
 
 
 def refuse_sheets(collection: Collection, changes: Changes, found: int, image_timeout: float) -> None:
-    """Look at a sample, if most of the collection is new to its recipe. With the user's masks anything goes."""
+    """Look at a sample, if most of the collection is new to its recipe. With masks anything goes."""
     fresh = changes.fresh
     if collection.recipe["subject"] == "sheet" or collection.masks or 2 * len(fresh) <= found:
         return
@@ -25,8 +25,8 @@ def refuse_sheets(collection: Collection, changes: Changes, found: int, image_ti
     verdicts = _judge(sample, image_timeout)
     if 2 * sum(verdicts) > len(verdicts):
         raise InputError(
-            f"{collection.source} looks like whole herbarium sheets, and the recipe {collection.recipe['name']} is "
-            "for single leaves; run it with --recipe sheet"
+            f"{collection.source} looks like whole herbarium sheets, and the recipe "
+            f"{collection.recipe['name']} is for single leaves; run it with --recipe sheet"
         )
 
 

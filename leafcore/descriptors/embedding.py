@@ -28,12 +28,14 @@ class Embedding(BatchedDescriptor):
 
     `model` is a name on the Hugging Face hub or a folder that transformers has saved. `depths` picks layers
     by their share of the network's depth, so that one recipe suits any model. `align` first turns the
-    plant's long axis upright.
+    plant's long axis upright. `clean_edges` takes the colour of the background out of the plant's outermost
+    pixels, at some cost in detail.
     """
 
     model: str = Field("facebook/dinov2-small", min_length=1)
     depths: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field((0.5, 0.67, 1.0), min_length=1)
     align: bool = True
+    clean_edges: bool = True
     views: tuple[View, ...] = Field((View(size=224), View(size=224, turn=180)), min_length=1)
 
     @field_validator("model")
@@ -57,7 +59,8 @@ class Embedding(BatchedDescriptor):
     def describe_batch(self, specimens: Sequence[Specimen]) -> Array:
         weights = self._weights()
         network, widths = load_network(weights), self._widths(weights)
-        plants = [upright(plant) if self.align else plant for plant in map(cut_out, specimens)]
+        plants = [cut_out(specimen, self.clean_edges) for specimen in specimens]
+        plants = [upright(plant) for plant in plants] if self.align else plants
         rows = np.zeros((len(plants), len(_POOLS) * sum(widths.values())), np.float32)
         for view in self.views:
             canvases = (view.render(plant, network.skips_background) for plant in plants)

@@ -41,13 +41,13 @@ class Tokens:
 
 @dataclass(frozen=True, eq=False)
 class _Patches:
-    """Some patches of a canvas that is `across` patches wide. `rgb` is (count, PATCH, PATCH, 3)."""
+    """Some patches of a canvas with a `grid` of rows and columns. `rgb` is (count, PATCH, PATCH, 3)."""
 
     rgb: Array
     cover: Array
     rows: Array
     columns: Array
-    across: int
+    grid: tuple[int, int]
 
 
 def layer_widths(weights: Weights) -> list[int]:
@@ -104,7 +104,7 @@ class Network:
             return [state.shape[-1] for state in self._whole_states([blank])]
 
     def run(self, canvases: Iterable[Canvas], layers: Sequence[int]) -> list[list[Tokens]]:
-        """`layers`, counted from 1, for each square canvas. No canvas affects another's values."""
+        """`layers`, counted from 1, for each canvas. No canvas affects another's values."""
         inputs = [_fullest_patches(canvas) if self.skips_background else canvas for canvas in canvases]
         forward = self._run_patches if self.skips_background else self._run_whole
         alike = defaultdict(list)
@@ -166,8 +166,8 @@ class Network:
         pixels = self._input(patches.rgb).flatten(1)
         content = torch.nn.functional.linear(pixels, projection.weight.flatten(1), projection.bias)
         first, learnt = embeddings.position_embeddings[0, :1], embeddings.position_embeddings[0, 1:]
-        resampling = _bicubic(math.isqrt(len(learnt)), patches.across)
-        shares = resampling[patches.rows, :, None] * resampling[patches.columns, None, :]
+        down, across = (_bicubic(math.isqrt(len(learnt)), length) for length in patches.grid)
+        shares = down[patches.rows, :, None] * across[patches.columns, None, :]
         positions = shares.flatten(1).to(self._device) @ learnt
         return torch.cat([embeddings.cls_token[0] + first, content + positions])
 
@@ -217,13 +217,13 @@ def _read_model(weights: Weights) -> Any:
 
 def _fullest_patches(canvas: Canvas) -> _Patches:
     """The patches that hold plant, and a few beside them, so that many canvases have equally many."""
-    across = len(canvas.cover) // PATCH
-    cover = canvas.cover_by_cell(across, across)
+    down, across = (side // PATCH for side in canvas.cover.shape)
+    cover = canvas.cover_by_cell(down, across)
     count = _PATCH_STEP * max(1, math.ceil(np.count_nonzero(cover > LEAST_COVER) / _PATCH_STEP))
     rank = (cover + cv2.blur(cover, (3, 3)) / 256).round(6)
     rows, columns = np.divmod(np.sort(np.argsort(-rank, axis=None, kind="stable")[:count]), across)
-    pixels = canvas.rgb.reshape(across, PATCH, across, PATCH, 3)[rows, :, columns]
-    return _Patches(pixels, cover[rows, columns], rows, columns, across)
+    pixels = canvas.rgb.reshape(down, PATCH, across, PATCH, 3)[rows, :, columns]
+    return _Patches(pixels, cover[rows, columns], rows, columns, (down, across))
 
 
 def _normalised(state: Any) -> Array:

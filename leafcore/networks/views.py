@@ -54,19 +54,24 @@ class View(BaseModel):
         return self
 
     def render(self, plant: Canvas, background_is_free: bool) -> Canvas:
-        """Centre a `cut_out` in a white square, with a margin of one patch."""
+        """Centre a `cut_out` on white, with a margin of one patch.
+
+        The network takes positions relative to the canvas. A close-up's canvas has the plant's proportions,
+        so that how a plant was spread on its sheet counts for less.
+        """
         side = self.size or self._close_up_side(plant, background_is_free)
         scale = (side - 2 * PATCH) / max(plant.cover.shape)
         height, width = (max(1, round(length * scale)) for length in plant.cover.shape)
-        top, left = (side - height) // 2, (side - width) // 2
-        margins = top, side - height - top, left, side - width - left
-        method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        tight = self.patches and background_is_free
+        down, across = (2 * PATCH + -used % PATCH if tight else side - used for used in (height, width))
+        margins = down // 2, down - down // 2, across // 2, across - across // 2
+        method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
 
         def drawn(layer: Array, ground: int) -> Array:
             scaled = cv2.resize(layer, (width, height), interpolation=method)
-            square = cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=(ground,) * 3)
-            square = cv2.flip(square, 1) if self.mirror else square
-            return cv2.rotate(square, _TURNS[self.turn]) if self.turn else square
+            framed = cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=(ground,) * 3)
+            framed = cv2.flip(framed, 1) if self.mirror else framed
+            return cv2.rotate(framed, _TURNS[self.turn]) if self.turn else framed
 
         return Canvas(drawn(plant.rgb, 255), drawn(plant.cover, 0))
 
@@ -82,7 +87,7 @@ class View(BaseModel):
         return (round(across) + 2) * PATCH
 
 
-def cut_out(specimen: Specimen) -> Canvas:
+def cut_out(specimen: Specimen, clean_edges: bool = True) -> Canvas:
     """The plant's bounding box, white wherever the mask is not set.
 
     A pale plant is dimmed, or a white silhouette would vanish.
@@ -90,7 +95,7 @@ def cut_out(specimen: Specimen) -> Canvas:
     x, y, width, height = cv2.boundingRect(specimen.mask.view(np.uint8))
     box = np.s_[y : y + height, x : x + width]
     mask = np.ascontiguousarray(specimen.mask[box]).view(np.uint8)
-    rgb = _without_fringe(specimen.rgb[box], mask)
+    rgb = _without_fringe(specimen.rgb[box], mask) if clean_edges else specimen.rgb[box]
     brightness = np.mean(cv2.mean(rgb, mask)[:3])
     dimmed = cv2.convertScaleAbs(rgb, alpha=_PALEST / max(_PALEST, float(brightness)))
     return Canvas(cv2.copyTo(dimmed, mask, np.full_like(dimmed, 255)), mask * np.uint8(255))

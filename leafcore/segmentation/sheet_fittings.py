@@ -100,7 +100,7 @@ def _fill(rectangle: Array, solid: Array) -> float:
 
 
 def _lies_free(rectangle: Array, solid: Array, extent: Array, unit: float) -> bool:
-    """Whether paper or the frame surrounds most of the rectangle, which is not so for the corner of a leaf."""
+    """Whether paper or the frame surrounds most of the rectangle, which is not so for a leaf's corner."""
     window, inside = _window(rectangle, solid, odd(2 * _MARGIN * unit))
     near = cv2.dilate(inside, square(2 * _MARGIN * unit))
     around = cv2.dilate(near, square(3)) - near

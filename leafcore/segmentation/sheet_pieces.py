@@ -28,7 +28,7 @@ _RULED_LENGTH = 30
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Per pixel: `thick` is set where a mark is wider than a pen stroke, `barred` on fittings and the frame."""
+    """Per pixel: `thick` is set on marks wider than a pen stroke, `barred` on fittings and the frame."""
 
     darkness: Array
     warmth: Array

@@ -26,7 +26,10 @@ def sheets(tmp_path):
 @pytest.fixture(scope="module")
 def cluster():
     """Its worker starts with four threads for every library."""
-    with dask_scheduler() as address, dask_worker(address, "able", {"OMP_NUM_THREADS": "4", "MKL_NUM_THREADS": "4"}):
+    with (
+        dask_scheduler() as address,
+        dask_worker(address, "able", {"OMP_NUM_THREADS": "4", "MKL_NUM_THREADS": "4"}),
+    ):
         yield address
 
 
@@ -52,9 +55,13 @@ def test_a_sheet_model_learns_the_plant_and_not_the_herbarium(leafflow, sheets, 
     assert ran["ingest"]["processed"] == 10
     assert ["no plant found" in failure["reason"] for failure in ran["ingest"]["failed"]] == [True]
 
-    swapped = [put(f"{tmp_path}/{name}.jpg", jpeg(draw_sheet(name, 9, home))) for name, home in ((A, 1), (B, 0))]
+    swapped = [
+        put(f"{tmp_path}/{name}.jpg", jpeg(draw_sheet(name, 9, home))) for name, home in ((A, 1), (B, 0))
+    ]
     answers = leafflow("identify", *swapped, "--model", ran["train"]["model"], "--json").json
-    assert {answer["source"]: answer["top"][0]["species"] for answer in answers} == dict(zip(swapped, (A, B), strict=True))
+    assert {answer["source"]: answer["top"][0]["species"] for answer in answers} == dict(
+        zip(swapped, (A, B), strict=True)
+    )
     # The probes must reach the network, or checking them on loading would prove nothing.
     with np.load(f"{ran['train']['uri']}/probes.npz") as probes:
         assert np.isfinite(probes["features"]).all()

@@ -26,7 +26,10 @@ _OTHERS = {
     "vit": _TINY | {"intermediate_size": 16},
     "dinov2_with_registers": _TINY,
     "resnet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
-    "clip": {"vision_config": _TINY | {"intermediate_size": 16}, "text_config": _TINY | {"intermediate_size": 16}},
+    "clip": {
+        "vision_config": _TINY | {"intermediate_size": 16},
+        "text_config": _TINY | {"intermediate_size": 16},
+    },
 }
 
 
@@ -60,11 +63,13 @@ def distance(first, second):
 
 def test_a_full_canvas_gives_what_transformers_gives(reference):
     model, pixels = reference
-    rgb = draw_leaf(A, 0, 112)
-    (ours,) = load_network(find_weights(MODEL)).run([Canvas(rgb, np.full((112, 112), 255, np.uint8))], [6, 12])
+    rgb = draw_leaf(A, 0, 112)[:84]
+    (ours,) = load_network(find_weights(MODEL)).run([Canvas(rgb, np.full((84, 112), 255, np.uint8))], [6, 12])
     theirs = model(pixels(rgb), output_hidden_states=True).hidden_states
     for tokens, layer in zip(ours, (6, 12), strict=True):
-        assert np.vstack([tokens.summary, tokens.local]) == pytest.approx(standardised(theirs[layer][0]), abs=2e-3)
+        assert np.vstack([tokens.summary, tokens.local]) == pytest.approx(
+            standardised(theirs[layer][0]), abs=2e-3
+        )
 
 
 def test_values_are_those_of_transformers_on_the_plants_patches_pooled_by_cover(reference):
@@ -75,7 +80,9 @@ def test_values_are_those_of_transformers_on_the_plants_patches_pooled_by_cover(
     mask[:14, 21:28] = False
     specimen = Specimen(np.random.default_rng(0).integers(0, 200, (98, 98, 3), np.uint8), mask)
     cover = np.pad(mask, 14).reshape(9, 14, 9, 14).mean(axis=(1, 3)).ravel()
-    state = model.embeddings(pixels(View(size=126).render(cut_out(specimen), True).rgb))[:, [True, *(cover > 0)]]
+    state = model.embeddings(pixels(View(size=126).render(cut_out(specimen), True).rgb))[
+        :, [True, *(cover > 0)]
+    ]
     for layer in model.encoder.layer:
         state = layer(state)
     first, *local = standardised(state[0])
@@ -161,7 +168,9 @@ def test_a_model_for_text_is_refused(tmp_path):
         Embedding(model=model).columns()
 
 
-@pytest.mark.parametrize(("damage", "cause"), [("cut short", "cannot be loaded"), ("a layer", "has no weights for")])
+@pytest.mark.parametrize(
+    ("damage", "cause"), [("cut short", "cannot be loaded"), ("a layer", "has no weights for")]
+)
 def test_damaged_weights_are_the_recipes_fault_and_not_an_images(tmp_path, damage, cause):
     model = saved(tmp_path, "dinov2", **_TINY)
     config, weights = tmp_path / "config.json", tmp_path / "model.safetensors"

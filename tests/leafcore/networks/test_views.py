@@ -35,7 +35,10 @@ def test_the_long_axis_ends_up_vertical(angle):
 
 def test_a_view_is_mirrored_and_then_turned_anticlockwise():
     plant = cut_out(Specimen(*drawn(A)))
-    plain, moved = View(size=224).render(plant, True), View(size=224, turn=90, mirror=True).render(plant, True)
+    plain, moved = (
+        View(size=224).render(plant, True),
+        View(size=224, turn=90, mirror=True).render(plant, True),
+    )
     assert np.array_equal(moved.rgb, np.rot90(plain.rgb[:, ::-1]))
     assert np.array_equal(moved.cover, np.rot90(plain.cover[:, ::-1]))
     assert max(cv2.boundingRect(plain.cover)[2:]) == 224 - 2 * PATCH
@@ -45,12 +48,14 @@ def test_a_view_is_mirrored_and_then_turned_anticlockwise():
 def test_a_close_up_touches_about_as_many_patches_as_asked(patches):
     plant = cut_out(Specimen(draw_sheet(A, 0), draw_sheet_mask(A, 0)))
     canvas = View(patches=patches).render(plant, True)
-    across = len(canvas.cover) // PATCH
-    assert (canvas.cover_by_cell(across, across) > LEAST_COVER).sum() == pytest.approx(patches, rel=0.15)
+    grid = [side // PATCH for side in canvas.cover.shape]
+    assert (canvas.cover_by_cell(*grid) > LEAST_COVER).sum() == pytest.approx(patches, rel=0.15)
     assert View(patches=patches).render(plant, False).cover.size < 3 * patches * PATCH**2
 
 
-@pytest.mark.parametrize("table", [{}, {"size": 224, "patches": 100}, {"size": 225}, {"size": 224, "turn": 45}])
+@pytest.mark.parametrize(
+    "table", [{}, {"size": 224, "patches": 100}, {"size": 225}, {"size": 224, "turn": 45}]
+)
 def test_an_impossible_view_is_refused(table):
     with pytest.raises(ValidationError):
         View(**table)

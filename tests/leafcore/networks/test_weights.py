@@ -76,7 +76,10 @@ def test_every_shard_counts_and_must_be_there(folder):
 @pytest.mark.deep
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [("model.safetensors", "pytorch_model.bin", "pickles are never loaded"), ("config.json", "x", "no config.json")],
+    [
+        ("model.safetensors", "pytorch_model.bin", "pickles are never loaded"),
+        ("config.json", "x", "no config.json"),
+    ],
 )
 def test_an_incomplete_folder_is_refused(folder, old, new, cause):
     (folder / old).rename(folder / new)
