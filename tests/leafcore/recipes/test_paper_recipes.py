@@ -31,6 +31,7 @@ def test_each_recipe_trains_its_papers_classifiers():
         name: [entrant.learner for entrant in candidates(load_recipe(name).training)] for name in COLUMNS
     }
     assert {svm.kernel for svm in field["diruberto2014"]} == {"linear", "quadratic", "rbf"}
+    assert {svm.loss for svm in field["diruberto2014"]} == {"hinge"}
     ann, knn, forest = field["ariyapadath2021"]
     assert (ann.layers, ann.units, ann.activation, knn.k, forest.trees) == (2, 400, "logistic", 5, 200)
     assert [pnn.sigma for pnn in field["sandalwood"]] == [0.05]

@@ -1,11 +1,15 @@
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
+from leafcore.classifiers import CLASSIFIERS
 from leafcore.errors import RecipeError
 from leafcore.extraction import extract
-from leafcore.recipes import built_in_recipes, load_recipe, parse_recipe
+from leafcore.preparation import PREPARATIONS
+from leafcore.recipes import Training, built_in_recipes, load_recipe, parse_recipe
+from leafcore.segmentation import SEGMENTERS
 from tests.leafcore.shapes import blade, on_white
 
 
@@ -111,8 +115,11 @@ def test_an_unknown_recipe_says_what_to_do(name, message):
         load_recipe(name)
 
 
-def test_the_manuals_examples_load_and_it_names_every_built_in_recipe(written):
+def test_the_manuals_examples_load_and_it_names_every_recipe_method_and_key(written):
     manual = (Path(__file__).parents[3] / "docs/recipes.md").read_text(encoding="utf-8")
     examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     assert len([written(example).columns for example in examples]) == 2
-    assert [name for name in built_in_recipes() if f"`{name}`" not in manual] == []
+    names = [*built_in_recipes(), *load_recipe("sandalwood").document, *Training.model_fields]
+    for name, part in (SEGMENTERS | PREPARATIONS | CLASSIFIERS).items():
+        names += [name, *resolve_name(part).model_fields]
+    assert [name for name in names if not re.search(rf'`"?{name}\b', manual)] == []
