@@ -93,9 +93,11 @@ class Campaign:
             flow.kill()
             flow.wait()
         else:
-            self.client.wait_for_workers(WORKERS)
-            os.kill(self.chance.choice(sorted(self.client.run(os.getpid).values())), signal.SIGKILL)
+            while not (workers := self.client.run(os.getpid, on_error="ignore")):
+                time.sleep(0.5)
+            os.kill(self.chance.choice(sorted(workers.values())), signal.SIGKILL)
         self.kills.append((time.time(), victim))
+        print(f"kill {len(self.kills)}: {victim}", end="\r", flush=True)
 
 
 def main() -> None:

@@ -10,12 +10,12 @@ from functools import cached_property
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
-import cloudpickle
 import dask
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.client import ClosedClientError
+from distributed.protocol.pickle import dumps
 from distributed.utils import silence_logging_cmgr
 
 from leafcore.errors import InputError, ServiceError
@@ -97,7 +97,7 @@ class Cluster:
         key, client = f"{function.__name__}-{uuid.uuid4().hex}", self.client
         awaited = {at: argument for at, argument in enumerate(arguments) if isinstance(argument, Future)}
         plain = [None if at in awaited else argument for at, argument in enumerate(arguments)]
-        call = Call(code_digest(), self.patience, cloudpickle.dumps((function, plain)), list(awaited))
+        call = Call(code_digest(), self.patience, dumps((function, plain)), list(awaited))
         with _scheduler_needed():
             task: Task = client.submit(call, *awaited.values(), key=key)
         return task
@@ -176,7 +176,7 @@ class Cluster:
         elif self._counted_at - self._staffed_at > self.patience:
             raise ServiceError(
                 f"the Dask scheduler has had no running workers for {self.patience:g} s; start some with "
-                f"`dask worker {client.scheduler.address}`, or give paused ones more memory, then run again"
+                f"`dask worker {self._scheduler or 'ADDRESS'}`, or give paused ones more memory, then run again"
             )
         return self._threads
 

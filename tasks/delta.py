@@ -125,7 +125,9 @@ class Table:
         """Delete files that have been outside the table for so many hours. Returns how many."""
 
         def vacuum(log: DeltaTable | None) -> list[str] | None:
-            return log and log.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=True)
+            if log is None:
+                return None
+            return log.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=True)
 
         cutoff = time.time() - 3600 * hours
         vacuumed = self._using_log(vacuum)
