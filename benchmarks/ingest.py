@@ -16,7 +16,9 @@ import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
@@ -104,14 +106,20 @@ def fixed(options: argparse.Namespace) -> None:
         print(f"{name}: {seconds:.1f} s, {cpu:.1f} CPU s")
 
 
+def write_tiffs(source: Location) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        draw(drawn := Path(folder, "48-bit.tif"))
+        for number in range(3):
+            with (source / f"{number}.tif").writing() as stream:
+                stream.writelines([drawn.read_bytes(), b"%d" % number])
+
+
 def memory(options: argparse.Namespace) -> None:
     source = locate(options.s3 or options.folder) / "tiffs"
     if not source.children():
-        with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-            draw(drawn := Path(folder, "48-bit.tif"))
-            for number in range(3):
-                with (source / f"{number}.tif").writing() as stream:
-                    stream.writelines([drawn.read_bytes(), b"%d" % number])
+        # A command would inherit the peak of this process.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(write_tiffs, source).result()
     run = ingest(source, "--recipe", options.recipe, LEAFFLOW_WORKERS="1")
     print(f"Three TIFFs in one batch, with {options.recipe}: the largest process peaks at {run.megabytes} MB")
 
