@@ -1,8 +1,11 @@
 """The command line. Commands import what they need only when they run, so that it starts at once."""
 
+import atexit
 import errno
 import json
+import os
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -42,18 +45,34 @@ app.command()(upkeep.serve)
 
 
 def main() -> None:
+    """`execute`, without the interpreter's teardown, during which Arrow's threads can abort the process."""
+    code = 1
+
+    # Registered first, so it runs after the libraries' own exit handlers.
+    @atexit.register
+    def leave() -> None:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(code)
+
+    code = execute()
+    sys.exit(code)
+
+
+def execute() -> int:
+    """Run the command in `sys.argv`, and give its exit code."""
     try:
-        sys.exit(app(prog_name="leafflow", standalone_mode=False) or 0)
+        return int(app(prog_name="leafflow", standalone_mode=False) or 0)
     except (errors.LeafflowError, OSError, typer.TyperException) as error:
         if type(error).__name__ == "NoArgsIsHelpError":
-            app([*sys.argv[1:], "--help"], prog_name="leafflow")
+            return int(app([*sys.argv[1:], "--help"], prog_name="leafflow", standalone_mode=False))
         message = " ".join(_explained(error).split())
         print(f"error: {message}", file=sys.stderr)
         if "--json" in sys.argv:
             result = getattr(error, "result", None) or {}
             value = result if isinstance(result, list) else {**result, "error": message}
             print(json.dumps(value, default=str))
-        sys.exit(next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)))
+        return next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind))
 
 
 def _explained(error: Exception) -> str:

@@ -56,14 +56,13 @@ def run_process(*words, cwd=None, env=None):
 
 def run_here(*words):
     """`leafflow` in this process, which saves its imports."""
-    from flows.cli import main
+    from flows.cli import execute
 
     out, err = StringIO(), StringIO()
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
         patch.setattr(sys, "argv", ["leafflow", *map(str, words)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-    return Outcome(stopped.value.code, out.getvalue(), err.getvalue())
+        code = execute()
+    return Outcome(code, out.getvalue(), err.getvalue())
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pydantic import Field
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
+from sklearn.utils.extmath import randomized_svd
 
 from leafcore.arrays import Array
 from leafcore.classifiers.learner import Examples, Learner
@@ -24,11 +25,19 @@ def cross_entropy(network: Network, points: Array, labels: Array) -> float:
     return float(-np.log(shares + 1e-12).mean())
 
 
+def _dominant_axes(centred: Array, seed: int) -> tuple[Array, Array]:
+    """The leading principal axes as rows, and the share to take off each so that none stands out."""
+    _, spreads, axes = randomized_svd(centred, min(200, *centred.shape), n_iter=2, random_state=seed)
+    excess = spreads**2 / len(centred) / (centred.var(axis=0).mean() or 1)
+    return axes, 1 - 1 / np.sqrt(1 + excess)
+
+
 class Perceptron(Learner):
     """`layers` hidden layers of `units` each.
 
     With a `validation` share, training stops once that share's loss has not fallen for `patience` epochs, and
-    the best epoch is kept. Without one it runs for all its `epochs`.
+    the best epoch is kept. Without one it runs for all its `epochs`. `decorrelate` speeds and steadies
+    training on correlated features; it changes the optimiser's path, and not what the network is given.
     """
 
     grid: ClassVar[dict[str, list[Any]]] = {"penalty": [0.001, 0.1]}
@@ -42,6 +51,7 @@ class Perceptron(Learner):
     epochs: int = Field(30, ge=1)
     validation: float = Field(0, ge=0, le=0.5)
     patience: int = Field(10, ge=1)
+    decorrelate: bool = False
 
     def economy(self, rows: int, classes: int) -> str | None:
         epochs = self.epochs_on(rows)
@@ -74,9 +84,14 @@ class Perceptron(Learner):
     def train(self, examples: Examples, rows: Array, watched: bool = True) -> Iterator[Network]:
         """The network after each epoch on `rows`, or only after the last if they are not `watched`."""
         points, labels = examples.points.values[rows], examples.labels[rows]
-        # Centred inputs of moderate size train far faster. Both steps fold into the first layer.
-        centre, scale = points.mean(axis=0), np.float32(1 / (np.sqrt(points.var(axis=0).mean()) or 1))
-        points = (points - centre) * scale
+        # Centred inputs of moderate size train far faster. All these steps fold into the first layer.
+        centre = points.mean(axis=0)
+        points = points - centre
+        if self.decorrelate:
+            axes, cuts = _dominant_axes(points, examples.seed)
+            points -= points @ axes.T * cuts @ axes
+        scale = np.float32(1 / (np.sqrt(points.var(axis=0).mean()) or 1))
+        points *= scale
         epochs = self.epochs_on(len(labels))
         perceptron = MLPClassifier(
             (self.units,) * self.layers,
@@ -98,6 +113,8 @@ class Perceptron(Learner):
             weights = [layer.copy() for layer in perceptron.coefs_]
             biases = [layer.copy() for layer in perceptron.intercepts_]
             weights[0] *= scale
+            if self.decorrelate:
+                weights[0] -= axes.T * cuts @ (axes @ weights[0])
             biases[0] -= centre @ weights[0]
             yield Network(weights, biases, self.activation)
 
