@@ -14,6 +14,7 @@ from leafcore.images import ImageInput, Picture, decode, decode_mask
 from leafcore.parts import BatchedDescriptor, Segmentation
 from leafcore.quality import Quality, assess
 from leafcore.recipes import Recipe, RecipeInput, load_recipe
+from leafcore.segmentation.pieces import count_objects
 from leafcore.specimen import Specimen
 
 _NETWORK_BATCH = 16
@@ -42,7 +43,11 @@ def segment(image: ImageInput, recipe: RecipeInput = "leaf") -> Mask:
 def locate(image: ImageInput, recipe: Recipe, mask: ImageInput | None = None) -> tuple[Picture, Segmentation]:
     """Decode an image and find the plant in it, or take the user's `mask` for it."""
     picture = decode(image, recipe.size)
-    found = recipe.segmenter.segment(picture) if mask is None else Segmentation(decode_mask(mask, picture))
+    if mask is None:
+        found = recipe.segmenter.segment(picture)
+    else:
+        given = decode_mask(mask, picture)
+        found = Segmentation(given, count_objects(given) if recipe.subject == "leaf" else 1)
     if not found.mask.any():
         raise ImageError("no leaf found: the mask is empty")
     return picture, found

@@ -79,6 +79,11 @@ def surround(photograph, truth, colour, margins, grain=0.0):
     return framed, np.pad(truth, padding)
 
 
+def jpeg(rgb):
+    """The file that a phone would save."""
+    return cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+
+
 def overlap(found, truth):
     """Intersection over union, at the size of `found`."""
     truth = cv2.resize(truth.astype(np.float32), found.shape[::-1], interpolation=cv2.INTER_AREA) > 0.5

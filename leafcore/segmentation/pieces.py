@@ -58,6 +58,12 @@ def assemble(found: Array, paperlike: Mask, faint: Mask) -> tuple[Mask, int]:
     return leaf.view(np.bool_), int((areas[apart] > SIZEABLE).sum())
 
 
+def count_objects(mask: Mask) -> int:
+    """The number of sizeable pieces."""
+    areas = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+    return int((areas > SIZEABLE * areas.max(initial=0)).sum())
+
+
 def _bridge(first: Array, second: Array, linked: Array) -> tuple[float, list[int], list[int]] | None:
     """The gap between two contours and its ends, or None if they are not of one leaf."""
     stalked = linked[tuple(first[0, 0, ::-1])] == linked[tuple(second[0, 0, ::-1])]

@@ -153,7 +153,7 @@ def _strongest_object(evidence: Array, sheet: Array, rim: Mask, ceiling: float) 
         edge_lengths = np.maximum(np.bincount(labels[edge], minlength=count), 1)
         contact = np.bincount(labels[edge & rim], minlength=count) / edge_lengths
         table = contact > _TABLE_CONTACT
-        strength = np.bincount(labels[found > 0], np.square(evidence[found > 0], dtype=float), count)
+        strength = np.bincount(labels[found > 0], np.square(evidence[found > 0] - noise), count)
         weights = strength * np.where(table, 0.02, 1 - 2 * contact)
         best = 1 + weights[1:].argmax()
         table[best] = False
