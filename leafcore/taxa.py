@@ -25,7 +25,8 @@ _DOUBT = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(
-    r"[\W_]*(?:n/?a|nan|null|none|s\.? ?n|spp?|no name|not determined)?[\W_]*|#(?:ref|value|name|num|div/0)[!?]?",
+    r"[\W_]*(?:n/?a|nan|null|none|s\.? ?n|spp?|no name|not determined)?[\W_]*"
+    r"|#(?:ref|value|name|num|div/0)[!?]?",
     re.I,
 )
 _EMPHASIS = re.compile(r"</?(?:i|em|b)>|&nbsp;|(?:^|(?<=\s))\*+(?=[A-Z])|(?<=[a-z.])\*+(?!\S)")

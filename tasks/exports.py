@@ -92,7 +92,8 @@ def export_identifications(
     with snapshot(workspace) as current:
         answers = current.query(
             f"""SELECT answers.*, {", ".join(RECORD_KEYS)},
-                       coalesce(occurrence_id, collection || '/' || coalesce(record_id, specimen),
+                       coalesce(occurrence_id, collection || '/' || coalesce(
+                                if(catalog_number IS NULL, record_id, NULL), specimen),
                                 answers.source) AS plant
                 FROM answers LEFT JOIN images USING (sha256)
                 WHERE ($model IS NULL OR model = $model) AND ($all OR list_contains($names, collection))

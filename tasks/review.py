@@ -1,11 +1,16 @@
 """Specimens whose label a model doubts, as a page and as a table for a curator to correct."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leafcore.arrays import Array
 from leafcore.model import Model
+from leafcore.predictors import squared_distances
 from tasks.catalogue import snapshot
 from tasks.exports import writing
 from tasks.features import FeatureStore, key_array
@@ -17,7 +22,7 @@ from tasks.tables import write_table
 from tasks.training_set import Selection, labelled_images
 from tasks.workspace import Workspace
 
-_SIMILAR = 3
+_SIMILAR = {"suggested": 2, "species": 1}
 _LEAST_SHARE = 0.05
 
 
@@ -65,11 +70,22 @@ def by_doubt(workspace: Workspace, version: Version) -> pa.Table:
 
 
 def _with_similar(workspace: Workspace, model: Model, rows: pa.Table) -> list[dict[str, Any]]:
-    """Each row with the most similar training images of other specimens."""
+    """Each row with the most similar other specimens of the suggested species, and then of its label.
+
+    The nearest of all would only echo the label, since the model's measure of likeness was fitted to it.
+    """
     store, keys = FeatureStore(workspace, model.recipe), key_array(rows["key"])
-    most_views = pc.max(pc.list_value_length(rows["views"])).as_py()
-    found = model.most_similar(store.read_matrix(store.files_holding(keys), keys), _SIMILAR + most_views)
+    gallery = model.weights.gallery
+    points = gallery.projection.apply(store.read_matrix(store.files_holding(keys), keys))
+    sources, classes = gallery.sources.tobytes().decode().split("\0"), np.array(model.species)[gallery.labels]
+
+    def nearest(row: dict[str, Any], distances: Array) -> Iterator[dict[str, str]]:
+        order = np.argsort(distances)
+        for column, count in _SIMILAR.items():
+            others = (at for at in order[classes[order] == row[column]] if sources[at] not in row["views"])
+            yield from ({"source": sources[at], "species": row[column]} for at in islice(others, count))
+
     return [
-        row | {"similar": [vars(like) for like in likes if like.source not in row["views"]][:_SIMILAR]}
-        for row, likes in zip(rows.to_pylist(), found, strict=True)
+        row | {"similar": list(nearest(row, distances))}
+        for row, distances in zip(rows.to_pylist(), squared_distances(points, gallery.points), strict=True)
     ]

@@ -145,8 +145,9 @@ class _Join:
         rows = zip(cells.block.lines.to_pylist(), map(_Record, *columns), self._media.of(ids), strict=True)
         for offset, (line, record, media) in enumerate(rows):
             images = self._images_of(line, record, media)
+            first = min(images, key=images.__getitem__, default=0)
             for position, (fit, link, licence) in images.items():
-                row = self._row(record, position, licence)
+                row = self._row(record, position, licence, first)
                 claims.append(
                     (offset, position, fit, line, record.key(), link, *row, *determinations[offset])
                 )
@@ -183,7 +184,9 @@ class _Join:
 
     def _by_numbers(self, line: int, record: _Record) -> Found:
         found: Found = []
-        for number in filter(None, (record.catalog_number, record.barcode, record.specimen)):
+        # Beside a file name, a plant's number groups images but does not name one: tree 7 is not 7.jpg.
+        plant = "" if record.file else record.specimen
+        for number in filter(None, (record.catalog_number, record.barcode, plant)):
             if "E+" in number and _ROUNDED.fullmatch(number):
                 self._problems.append(
                     f"{self._core.source}, line {line}: a spreadsheet has rounded the number {number}; "
@@ -213,14 +216,14 @@ class _Join:
         )
         return False
 
-    def _row(self, record: _Record, position: int, licence: str) -> tuple[str | None, ...]:
+    def _row(self, record: _Record, position: int, licence: str, first: int) -> tuple[str | None, ...]:
         number = record.catalog_number or record.barcode or self._index.captured(position)
         specimen = record.specimen or number
         if specimen and record.institution:
             specimen = f"{record.institution}:{specimen}"
         return (
             self._index.images[position],
-            specimen or record.occurrence_id or self._index.specimen_name(position),
+            specimen or record.occurrence_id or self._index.specimen_name(first),
             gathering(record.collector, record.collector_number),
             record.occurrence_id or None,
             record.id or record.gbif_id or None,

@@ -162,17 +162,18 @@ def _folder_rows(paths: list[str], pattern: str | None) -> pa.Table:
     classes = pa.Table.from_pylist(list(map(_folder_label, folders.dictionary.to_pylist())), schema)
     index = ImageIndex(paths, pattern)
     numbers = list(map(index.captured, range(len(paths))))
-    # Numbering often starts afresh in each species' folder.
+    # Numbering often starts afresh in each species' folder, and is then no catalogue's.
     specimens = [
         f"{_folder(paths[at])}/{number}" if number else index.specimen_name(at)
         for at, number in enumerate(numbers)
     ]
-    views = Counter(specimens)
-    shared = [
-        name if number or views[name] > 1 else None for name, number in zip(specimens, numbers, strict=True)
-    ]
-    rows = classes.take(folders.indices)
-    for name, values in (("path", paths), ("specimen", shared), ("catalog_number", numbers)):
+    views, uses = Counter(specimens), Counter(numbers)
+    rows = classes.take(folders.indices).append_column("path", pa.array(paths, pa.string()))
+    pairs = list(zip(specimens, numbers, strict=True))
+    for name, values in {
+        "specimen": [specimen if number or views[specimen] > 1 else None for specimen, number in pairs],
+        "catalog_number": [number if uses[number] == views[specimen] else None for specimen, number in pairs],
+    }.items():
         rows = rows.append_column(name, pa.array(values, pa.string()))
     return rows
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -29,7 +30,8 @@ def test_the_wrong_label_comes_first_and_once_for_its_two_views(herbarium, leaff
     assert probabilities == sorted(probabilities)
     first_case = Path(result["report"]).read_text().split('class="case"')[1]
     assert first_case.count("data:image/jpeg") == 4
-    assert first_case.count('<figure title="') == 4 > first_case.count("/XYZ0000") == 1
+    assert first_case.count("/XYZ0000") == 1
+    assert re.findall("<figcaption><b>(.*?)</b>", first_case) == [A, A, C]
 
 
 def test_a_correction_survives_the_next_export_from_the_database(herbarium, leafflow, catalogue):

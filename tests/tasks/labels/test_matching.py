@@ -120,6 +120,16 @@ def test_a_bare_id_finds_padded_names_and_views(match):
     assert column(found, "specimen") == {"007.jpg": "007", "ABC8_a.jpg": "abc8", "ABC8_b.jpg": "abc8"}
 
 
+def test_images_of_a_record_with_no_number_are_one_specimen(match):
+    found = match("associatedMedia,species\nback.jpg|front.jpg,V01\n", ["front.jpg", "back.jpg"])
+    assert found.rows["specimen"].to_pylist() == ["back", "back"]
+
+
+def test_a_trees_number_does_not_label_an_image_of_that_name(match):
+    found = match("file,tree id,species\n1.jpg,7,V01\n2.jpg,7,V01\n", ["1.jpg", "2.jpg", "7.jpg"])
+    assert column(found, "specimen") == {"1.jpg": "7", "2.jpg": "7"}
+
+
 def test_numbered_leaves_are_not_views(match):
     images = ["Acer.jpg", "Acer_2.jpg", "77_a.jpg", "77_2.jpg"]
     found = match("file,species\n" + "".join(f"{image},Acer\n" for image in images), images)

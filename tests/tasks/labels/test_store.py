@@ -118,6 +118,7 @@ def test_views_in_species_folders_stay_together_when_a_table_names_one(herbarium
     paths += ["Salix alba/9_a.jpg", "Salix alba/9_b.jpg"]
     herbarium.ingest(paths, "file,species\nt7_south.jpg,Salix alba\n", pattern=r"t(\d+)_")
     assert herbarium.together() == [["9_a", "9_b"], ["t7_north", "t7_south"]]
+    assert herbarium.column("catalog_number").count("7") == 1  # Only the table's: two folders have a tree 7.
 
 
 def test_chains_of_specimen_gathering_copy_and_likeness_share_a_fold(herbarium):
