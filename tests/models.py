@@ -18,17 +18,20 @@ KNOWN, EACH = sorted([A, B, C]), 20
 
 
 @cache
-def _features():
-    return leafcore.LeafFeatures().transform([leaf(name, seed) for name in KNOWN for seed in range(EACH)])
+def _features(recipe):
+    return leafcore.LeafFeatures(recipe).transform(
+        [leaf(name, seed) for name in KNOWN for seed in range(EACH)]
+    )
 
 
 @cache
-def trained(classifier="lda"):
-    recipe, rows = load_recipe("leaf"), rows_of(np.repeat(np.arange(3), EACH))
+def trained(classifier="lda", recipe="leaf"):
+    features = _features(recipe)
+    recipe, rows = load_recipe(recipe), rows_of(np.repeat(np.arange(3), EACH))
     field = candidates(recipe.training, [classifier])
-    verdict = cross_validate(_features(), rows, recipe.training, field[:1], InProcess())
+    verdict = cross_validate(features, rows, recipe.training, field[:1], InProcess())
     sources = [f"{name}/{seed}.jpg" for name in KNOWN for seed in range(EACH)]
-    weights = fit_weights(_features(), rows, sources, recipe.training, verdict)
+    weights = fit_weights(features, rows, sources, recipe.training, verdict)
     card = {"recipe": recipe.document, "fingerprint": recipe.fingerprint, "species": KNOWN}
     return Model(recipe, KNOWN, weights, card)
 

@@ -69,12 +69,11 @@ class Discriminant:
 
         `spread_axes` adds that many of the directions in which leaves of one class differ most.
         """
-        _, _, directions = linalg.svd(self._whiten(self._means, shrinkage), full_matrices=False)
-        directions = directions[: min(len(self._means) - 1, _MAX_AXES)]
-        if spread_axes:
-            directions = linalg.qr(np.vstack([directions, self._axes.T[:spread_axes]]).T, mode="economic")[
-                0
-            ].T
+        means = self._whiten(self._means, shrinkage)
+        mixtures = linalg.eigh(means @ means.T, driver="evd")[1][:, ::-1][:, : min(len(means) - 1, _MAX_AXES)]
+        directions = linalg.qr(np.hstack([means.T @ mixtures, self._axes[:, :spread_axes]]), mode="economic")[
+            0
+        ].T
         weights = (self._whiten(directions, shrinkage) * self._standardise.weights).T
         return Projection(self._standardise.columns, self._standardise.offset, np.ascontiguousarray(weights))
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pkgutil import resolve_name
 from typing import Any, ClassVar
@@ -21,12 +21,14 @@ class Examples:
     """Training rows as a learner sees them: scaled, selected and projected, and sorted by label.
 
     `labels` runs from 0 to `classes` - 1 with none missing. Rows of one group are one specimen.
+    A learner may leave work in `shared` for its other settings.
     """
 
     points: Points
     labels: Array
     groups: Array
     seed: int
+    shared: dict[object, Any] = field(default_factory=dict)
 
     @property
     def classes(self) -> int:

@@ -66,19 +66,29 @@ class SupportVectors(Learner):
         return support, coefficients, intercepts
 
     def _on_landmarks(self, examples: Examples, gamma: float) -> tuple[Array, Array, Array]:
-        points, labels = examples.points.values, examples.labels
-        landmarks = points[stratified_sample(labels, _LANDMARKS, examples.seed)]
-        values, vectors = linalg.eigh(
-            kernel_matrix(self.kernel, gamma, Points(landmarks), landmarks), driver="evd"
-        )
-        kept = values > values[-1] * 1e-6
-        basis = vectors[:, kept] / np.sqrt(values[kept])
-        normal = np.eye(basis.shape[1]) / (10 * self.C)
-        targets = np.zeros((examples.classes, basis.shape[1]))
-        for rows in chunks(len(points), len(landmarks)):
-            mapped = kernel_matrix(self.kernel, gamma, Points(points[rows]), landmarks) @ basis
-            normal += mapped.T @ mapped
-            present, starts = np.unique(labels[rows], return_index=True)
-            targets[present] += np.add.reduceat(mapped, starts)
-        coefficients = basis @ np.linalg.solve(normal, targets.T).astype(np.float32)
+        key = "landmarks", self.kernel, gamma
+        if key not in examples.shared:
+            examples.shared[key] = _normal_equations(examples, self.kernel, gamma)
+        landmarks, root, normal, targets = examples.shared[key]
+        ridged = normal + np.eye(len(normal)) / (10 * self.C)
+        solution = linalg.cho_solve(linalg.cho_factor(ridged, overwrite_a=True), targets.T)
+        coefficients = linalg.solve_triangular(root, solution.astype(np.float32))
         return landmarks, coefficients, np.zeros(examples.classes, np.float32)
+
+
+def _normal_equations(examples: Examples, kernel: str, gamma: float) -> tuple[Array, Array, Array, Array]:
+    """Landmarks, their kernel's Cholesky factor, and XᵀX and YᵀX of the points as it maps them."""
+    points, labels = examples.points.values, examples.labels
+    landmarks = points[stratified_sample(labels, _LANDMARKS, examples.seed)]
+    among = kernel_matrix(kernel, gamma, Points(landmarks), landmarks).astype(float)
+    root = linalg.cholesky(among + np.eye(len(among)) * 1e-3 * among.diagonal().mean()).astype(np.float32)
+    normal, targets = np.zeros(root.shape), np.zeros((examples.classes, len(root)))
+    for rows in chunks(len(points), len(landmarks)):
+        similarity = kernel_matrix(kernel, gamma, Points(points[rows]), landmarks)
+        mapped = linalg.solve_triangular(
+            root, similarity.T, trans="T", overwrite_b=True, check_finite=False
+        ).T
+        normal += mapped.T @ mapped
+        present, starts = np.unique(labels[rows], return_index=True)
+        targets[present] += np.add.reduceat(mapped, starts)
+    return landmarks, root, normal, targets
