@@ -13,11 +13,11 @@ _FREQUENCIES = np.hypot(*np.indices((_SIDE, _SIDE)))
 
 # Between signatures of unit length. Copies of real leaves and sheets lie within 0.08, other leaves beyond 0.27.
 _RADIUS = 0.14
-_SURELY_SAME = 0.02
+_SURELY_SAME = 0.003
 _CROWD_SHARE = 0.35
 _SEARCH_AXES = 16
 _SEARCH_RADIUS = 0.08
-_NEIGHBOURS = 12
+_NEIGHBOURS = 20
 
 
 def signature(picture: Picture) -> bytes:
@@ -26,7 +26,9 @@ def signature(picture: Picture) -> bytes:
     even = cv2.resize(cv2.cvtColor(picture.rgb, cv2.COLOR_RGB2GRAY), (16 * _SIDE, 16 * _SIDE))
     small = cv2.resize(even.astype(np.float32), (4 * _SIDE, 4 * _SIDE), interpolation=cv2.INTER_AREA)
     waves = cv2.dct(small)[:_SIDE, :_SIDE] * _FREQUENCIES
-    return bytes(np.rint(waves * 127 / (np.abs(waves).max() + 1)).astype(np.int8))
+    # Square roots keep the small waves of a leaf beside the large ones of a table's edge.
+    roots = np.sign(waves) * np.sqrt(np.abs(waves) / (np.abs(waves).max() + 1))
+    return np.rint(127 * roots).astype(np.int8).tobytes()
 
 
 def near_duplicates(signatures: Array) -> Array:
@@ -37,15 +39,23 @@ def near_duplicates(signatures: Array) -> Array:
     from scipy.spatial import KDTree
 
     points = signatures.view(np.int8).astype(np.float32)
+    points *= np.abs(points)
     points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
     points -= points.mean(axis=0)
     leading = points @ np.linalg.eigh(points.T @ points)[1][:, -_SEARCH_AXES:]
-    _, nearest = KDTree(leading).query(leading, k=_NEIGHBOURS, distance_upper_bound=_SEARCH_RADIUS)
-    distances = np.full(nearest.shape, np.inf)
-    for rank, others in enumerate(nearest.T):
-        rows = np.flatnonzero(others < len(points))
-        distances[rows, rank] = np.linalg.norm(points[rows] - points[others[rows]], axis=1)
+    tree = KDTree(leading)
+
+    def neighbours(rows: Array, reach: float, slack: float) -> tuple[Array, Array]:
+        _, nearest = tree.query(leading[rows], k=_NEIGHBOURS, eps=slack, distance_upper_bound=reach)
+        distances = np.full(nearest.shape, np.inf)
+        for rank, others in enumerate(nearest.T):
+            found = np.flatnonzero((others < len(points)) & (others != rows))
+            distances[found, rank] = np.linalg.norm(points[rows[found]] - points[others[found]], axis=1)
+        return nearest, distances
+
+    nearest, distances = neighbours(np.arange(len(points)), _SEARCH_RADIUS, 0)
+    close = np.flatnonzero(distances.min(axis=1) < _RADIUS)
     # Small leaves before one backdrop all look alike, so in a crowd a copy must be far nearer than the rest.
-    limits = np.clip(_CROWD_SHARE * distances.max(axis=1, keepdims=True), _SURELY_SAME, _RADIUS)
-    rows, ranks = np.nonzero((distances < limits) & (nearest != np.arange(len(points))[:, None]))
-    return np.column_stack([rows, nearest[rows, ranks]])
+    crowd = np.median(neighbours(close, _RADIUS / _CROWD_SHARE, 3)[1], axis=1, keepdims=True)
+    rows, ranks = np.nonzero(distances[close] < np.clip(_CROWD_SHARE * crowd, _SURELY_SAME, _RADIUS))
+    return np.column_stack([close[rows], nearest[close[rows], ranks]])

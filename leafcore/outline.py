@@ -25,7 +25,7 @@ _HARMONICS = _HEADINGS ** (-2 * np.arange(1, 13)[:, None])
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """`whole` and `blade` are `POINTS` evenly spaced complex points; `blade` leaves out the petiole.
+    """`whole` and `blade` are `POINTS` evenly spaced complex points, the furthest first. `blade` has no petiole.
 
     The blade has its centroid at 0, an area of 1, and its midline on the real axis. Either end may be the
     tip: no rule tells them apart on every leaf. A point z lies at pixel `centre + z * unit`.
@@ -53,6 +53,7 @@ def trace(mask: Mask) -> Outline:
     foot = (kept[0] + kept[-1]) / 2 - centre
     unit = size * _midline(blade - centre, stretch / (moments["mu20"] + moments["mu02"]), foot, petiole)
     whole, blade = (((points - centre) / unit).astype(np.complex64) for points in (whole, blade))
+    whole, blade = (np.roll(points, -np.abs(points).argmax()) for points in (whole, blade))
     return Outline(whole, blade, centre, unit, petiole)
 
 

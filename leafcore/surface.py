@@ -117,11 +117,12 @@ class Surface:
 
 def lay_out(rgb: Array, mask: Mask, outline: Outline) -> Surface:
     pairs = as_pairs(outline.blade).T.copy()
-    low, extent = complex(*pairs.min(axis=1)), complex(*np.ptp(pairs, axis=1))
-    scale = min(_SIZE, _LONGEST / max(extent.real, extent.imag))
-    width, height = (int(side * scale / _BLOCK + 1.5) * _BLOCK for side in (extent.real, extent.imag))
-    origin = complex(width - 1, height - 1) / 2 - (low + extent / 2) * scale
-    turn, centre = scale / outline.unit, outline.centre
+    low, high = pairs.min(axis=1), pairs.max(axis=1)
+    scale = min(_SIZE, _LONGEST / float((high - low).max()))
+    # The centroid falls on a pixel of every level, so that it matters not which end comes first.
+    before = np.ceil((2 - low * scale) / (_BLOCK / 2)) * (_BLOCK / 2)
+    width, height = (np.ceil((before + high * scale + 3) / _BLOCK) * _BLOCK).astype(int)
+    origin, turn, centre = complex(*before), scale / outline.unit, outline.centre
 
     # Edge pixels hold some of the background's colour. A needle has hardly any others.
     solid = mask.view(np.uint8)

@@ -20,8 +20,9 @@ class Margin(Descriptor):
         bins = range(_BINS)
         return (
             named(
-                "r{r}_pair{a}{b}",
-                "Root share of points with detail in bin {a} at reach {r} and bin {b} at twice that",
+                "{part}_r{r}_pair{a}{b}",
+                "Root share of the {part} with detail in bin {a} at reach {r} and bin {b} at twice that",
+                part=("leaf", "blade"),
                 r=REACHES[:5],
                 a=bins,
                 b=bins,
@@ -39,11 +40,17 @@ class Margin(Descriptor):
     def describe(self, specimen: Specimen) -> Array:
         blade = specimen.outline.blade
         angles = turning_angles(blade)
-        detail = soft_bins(np.arcsinh(12.5 * (angles[:-1] - angles[1:] / 2)) / 6 + 0.5, _BINS)
+        detail = _detail(angles)
         place = np.abs(2 * (blade.real - blade.real.min()) / np.ptp(blade.real) - 1)
         power = np.abs(np.fft.rfft(angles[0])[: _BANDS[-1]] / POINTS) ** 2
+        whole = _detail(turning_angles(specimen.outline.whole)[:7])
         return flat(
+            joint_histogram(whole[:5], whole[1:]),
             joint_histogram(detail[:5], detail[1:6]),
             joint_histogram(detail, soft_bins(place, len(_PLACES))),
             np.log(np.add.reduceat(power, _BANDS[:-1]) + 1e-6),
         )
+
+
+def _detail(angles: Array) -> Array:
+    return soft_bins(np.arcsinh(12.5 * (angles[:-1] - angles[1:] / 2)) / 6 + 0.5, _BINS)

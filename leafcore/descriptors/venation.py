@@ -3,7 +3,7 @@
 import numpy as np
 
 from leafcore.arrays import Array
-from leafcore.descriptors.summaries import flat, named
+from leafcore.descriptors.summaries import flat, named, soft_bins
 from leafcore.parts import Descriptor
 from leafcore.specimen import Specimen
 from leafcore.surface import LEVELS
@@ -40,7 +40,7 @@ class Venation(Descriptor):
         (slope_x, slope_y, hollow, line_x, line_y), (edges, lines) = samples.derivatives, samples.strengths
         distance = np.abs(samples.offset)
         distance /= distance.mean(axis=1, keepdims=True) + 1e-6
-        zones = np.stack([distance < 0.3, (distance >= 0.3) & (distance < 1.2), distance >= 1.2], 1, dtype=np.float32)
+        zones = soft_bins(np.sqrt(distance / 1.8), len(_ZONES))
 
         side, steep, firm = np.sign(samples.offset), edges + _FLAT, lines + _FLAT
         slope_x, slope_y = slope_x / steep, slope_y / steep * side

@@ -17,7 +17,7 @@ from leafcore.segmentation.pieces import PAPER_SHARE, SIZEABLE, assemble
 
 _SMALLEST_SIDE = 8
 _THUMBNAIL = 128
-_MARGIN = 4
+_MARGIN = 1
 _COLOUR_DETAIL = 400
 _TABLE_CONTACT = 0.35
 
@@ -26,7 +26,10 @@ _DULL = 0.5
 _SHADOW_SHARE = 0.5
 _DEEP_SHADOW = 55
 _LEAF_SHARE = 0.5
-_GREY_SHARE = 0.2
+_SCAN_SHARE = 0.2
+_WHITE = 240
+_SPECK = 50
+_LEAST_EVIDENCE = 2.5
 _FAINT_SHARE = 0.1
 _SURELY_LEAF = 26
 _SURELY_SLOPE = 0.36
@@ -111,13 +114,16 @@ def _survey(thumbnail: Array) -> _Survey:
     evidence = _evidence(contrast, colourless, DEEPEST_SHADOW) * usable
     noise = _noise(evidence, rim)
     typical = _median(evidence[leaf])
-    if typical < 1.5 * noise:
+    # Noise can make a few pixels stand out, so a speck has to do so more clearly.
+    if (typical - noise) * min(1, leaf.sum() / _SPECK) ** 0.5 < max(noise / 2, _LEAST_EVIDENCE):
         raise ImageError("no leaf found: nothing stands out from the background; use plain paper")
-    leaf_level = max(min((_GREY_SHARE if colourless else _LEAF_SHARE) * typical, surely_leaf), noise)
+    # Paper that is white throughout is a scan's, with no shadow to keep out.
+    share = _SCAN_SHARE if colourless and paper.min() > _WHITE else _LEAF_SHARE
+    leaf_level = max(min(share * typical, surely_leaf), noise)
     faint_level = min(max(_FAINT_SHARE * typical, noise), leaf_level)
 
     lines = cv2.morphologyEx(contrast.plain(), cv2.MORPH_TOPHAT, SQUARE) * usable > noise + 2
-    reach = cv2.dilate(((evidence > faint_level) | lines).view(np.uint8), SQUARE, iterations=2)
+    reach = cv2.dilate(((evidence > faint_level) | lines).view(np.uint8), SQUARE, iterations=5)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(reach)
     own = np.bincount(labels[leaf & (reach > 0)]).argmax()
     x, y, width, height = stats[own, :4].tolist()
