@@ -31,8 +31,8 @@ PAPER = Paper(
     name="ariyapadath2021",
     citation="Ariyapadath, Traitement du Signal 38(6), 2021, doi:10.18280/ts.380603",
     protocol="Each run trains on 70% of every species, stops the ANN early on 15% and tests on 15%. Scaling "
-    "and selection come from the training images alone. The ANN is trained by Adam, where the paper uses "
-    "conjugate gradients.",
+    "and selection come from the training images alone. The ANN is trained by Adam with a decorrelating "
+    "preconditioner, where the paper uses conjugate gradients.",
     dataset="Swedish",
     tables=(
         Table(
