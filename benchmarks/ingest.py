@@ -6,7 +6,7 @@ python -m benchmarks.ingest memory FOLDER [--recipe NAME] [--s3 s3://BUCKET/PREF
 
 rate: distinct copies of the images below JPEGS, against the rate of one core with the bytes in memory.
 `slow` is S3 behind a proxy that holds each request for 50 ms; AWS_ENDPOINT_URL must then be http.
-fixed: one image, against an empty Prefect flow. memory: the largest process, on 6600×10200 48-bit TIFFs.
+fixed: one image, against an empty Prefect flow. memory: a worker's peak, on 6600×10200 48-bit TIFFs.
 The images are made once, in FOLDER and in S3. benchmarks.simulation covers large catalogues.
 """
 
@@ -25,7 +25,7 @@ from statistics import median
 from dask.system import CPU_COUNT
 
 from benchmarks.decoding import draw
-from benchmarks.rigs import Measured, drawn_jpegs, fill, ingest_command, measured
+from benchmarks.rigs import Measured, cluster, cpu_and_megabytes, drawn_jpegs, fill, ingest_command, measured
 from leafcore.extraction import extract
 from leafcore.recipes import load_recipe
 from tasks.storage import Location, locate
@@ -120,8 +120,12 @@ def memory(options: argparse.Namespace) -> None:
         # A command would inherit the peak of this process.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             pool.submit(write_tiffs, source).result()
-    run = ingest(source, "--recipe", options.recipe, LEAFFLOW_WORKERS="1")
-    print(f"Three TIFFs in one batch, with {options.recipe}: the largest process peaks at {run.megabytes} MB")
+    with cluster(1) as client:
+        run = ingest(source, "--recipe", options.recipe, "--scheduler", client.scheduler.address)
+        [(_, megabytes)] = client.run(cpu_and_megabytes).values()
+    print(
+        f"Three TIFFs with {options.recipe}: the worker peaks at {megabytes} MB, the flow at {run.megabytes} MB"
+    )
 
 
 def main() -> None:

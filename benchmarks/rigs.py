@@ -5,6 +5,7 @@ They use the Prefect server that PREFECT_API_URL names. Without one, each comman
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -52,6 +53,12 @@ def measured(*command: object, **environment: str) -> Measured:
         return Measured(
             json.load(output), seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 // 10**6
         )
+
+
+def cpu_and_megabytes() -> tuple[float, int]:
+    """Of this process so far."""
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 // 10**6
 
 
 def ingest_command(source: object, workspace: object, *options: object) -> list[str]:

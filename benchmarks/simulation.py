@@ -7,7 +7,6 @@ describing, and write real feature files. A second ingest then finds nothing new
 """
 
 import argparse
-import resource
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import DeltaTable
 
-from benchmarks.rigs import cluster, fill_with_empty_files, ingest_command, measured
+from benchmarks.rigs import cluster, cpu_and_megabytes, fill_with_empty_files, ingest_command, measured
 from tasks.sources import list_images
 from tasks.storage import locate
 
@@ -35,11 +34,6 @@ def steady_rate(table: Path) -> float:
 
     (first, began), (last, ended) = commits[len(commits) // 4], commits[-1]
     return 1000 * (rows_at(last) - rows_at(first)) / max(1, ended - began)
-
-
-def cpu_and_megabytes() -> tuple[float, int]:
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 // 10**6
 
 
 def main() -> None:
