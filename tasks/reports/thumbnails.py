@@ -16,7 +16,8 @@ from tasks.reports.page import data_uri
 from tasks.storage import stored
 
 _SIDE = 240
-_OUTLINE = (255, 0, 170)
+# Light on dark, so that it shows on any paper.
+_OUTLINE, _HALO = (0, 240, 255), (0, 40, 110)
 _ACROSS = 6
 
 
@@ -45,7 +46,8 @@ def contact_sheet(pictures: Sequence[Array]) -> Array:
     for index, picture in enumerate(pictures):
         top, left = index // _ACROSS * _SIDE, index % _ACROSS * _SIDE
         sheet[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
-        cv2.putText(sheet, str(index + 1), (left + 6, top + 22), cv2.FONT_HERSHEY_SIMPLEX, 0.7, _OUTLINE, 2)
+        sheet[top : top + 28, left : left + 40] = 255
+        cv2.putText(sheet, str(index + 1), (left + 6, top + 22), cv2.FONT_HERSHEY_SIMPLEX, 0.7, _HALO, 2)
     return sheet
 
 
@@ -67,4 +69,5 @@ def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
     small = decode(picture.rgb, _SIDE).rgb.copy()
     contours, _ = cv2.findContours(found.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     sixteenths = [(contour * 16 * len(small) / len(found.mask)).astype(np.int32) for contour in contours]
+    cv2.polylines(small, sixteenths, True, _HALO, 2, cv2.LINE_AA, shift=4)
     return cv2.polylines(small, sixteenths, True, _OUTLINE, 1, cv2.LINE_AA, shift=4)
