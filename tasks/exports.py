@@ -103,7 +103,7 @@ def export_identifications(
                     identified_at DESC, images.source = answers.source DESC, occurrence_id, images.source) = 1
                     AND NOT ($undetermined AND coalesce(certain AND images.species NOT NULL, false))
                 ORDER BY plant, identified_at DESC, answers.source""",
-            answers=identifications_table(workspace).dataset(),
+            answers=identifications_table(workspace).read(),
             model=model,
             all=not collections,
             names=collections or [""],

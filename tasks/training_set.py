@@ -150,7 +150,7 @@ def _signatures(store: FeatureStore, keys: Array) -> tuple[Array, Array]:
     """Each key's signature, and whether the store has it at all."""
     distinct, inverse = np.unique(keys, return_inverse=True)
     signatures, stored = np.zeros((len(distinct), SIGNATURE_BYTES), np.uint8), np.zeros(len(distinct), bool)
-    for batch in store.table.dataset().to_batches(columns=["key", "signature"]):
+    for _, batch in store.table.scan(["key", "signature"]):
         found = positions(distinct, key_array(batch["key"]))
         values = np.frombuffer(b"".join(batch["signature"].to_pylist()), np.uint8).reshape(
             -1, SIGNATURE_BYTES

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import TypeAlias
 from urllib.parse import unquote
@@ -134,27 +134,24 @@ class ImageIndex:
         return bool(view and _loose(view[1]) in self._numbered)
 
     def captured(self, position: int) -> str | None:
+        return self.number_in(self.images[position])
+
+    def number_in(self, image: str) -> str | None:
         """What the user's pattern takes from an image's name or, failing that, from its path."""
         if self._pattern is None:
             return None
-        image = unicodedata.normalize("NFC", self.images[position])
+        image = unicodedata.normalize("NFC", image)
         name = image.rpartition("/")[2]
         texts = (name, name.rpartition(".")[0], image if "/" in self._pattern.pattern else "")
         return next((found[1] for text in texts if (found := self._pattern.search(text))), None)
 
     def specimen_name(self, position: int) -> str:
-        """The image's path less its extension, and less its suffix if it is plainly one of several views."""
         folder, stem, _ = _split(self.images[position])
-        if view := _VIEW.fullmatch(stem):
-            base = view[1].rstrip() or stem
-            # Acer_1 and Acer_2 are two leaves, and so are V01_1 and V01_2 unless there is a V01 or V01_a.
-            lettered = (f"{base}_a", f"{base}_b") if base[-1].isdigit() else ()
-            signs = (base, *lettered) if lettered or stem[-1].isalpha() else ()
-            if any(
-                self._are_neighbours(other, position) for sign in signs for other in self._near(folder, sign)
-            ):
-                stem = base
-        return f"{folder}/{stem}".lstrip("/")
+        return _specimen_name(
+            folder,
+            stem,
+            lambda other: any(self._are_neighbours(at, position) for at in self._near(folder, other)),
+        )
 
     def _near(self, folder: str, stem: str) -> Sequence[int]:
         """The images with this stem that could lie in this folder, without a look at all the others."""
@@ -187,6 +184,24 @@ class ImageIndex:
 
     def _number(self, position: int, stem: str) -> str:
         return stem if self._pattern is None else _fold(self.captured(position) or "")
+
+
+def specimen_names(neighbours: Sequence[str]) -> list[str]:
+    """`ImageIndex.specimen_name` for the images of one folder, without the cost of an index."""
+    parts = list(map(_split, neighbours))
+    is_there = {stem for _, stem, _ in parts}.__contains__
+    return [_specimen_name(folder, stem, is_there) for folder, stem, _ in parts]
+
+
+def _specimen_name(folder: str, stem: str, is_there: Callable[[str], bool]) -> str:
+    """An image's path less its extension, and less its suffix if it is plainly one of several views."""
+    if view := _VIEW.fullmatch(stem):
+        base = view[1].rstrip() or stem
+        # Acer_1 and Acer_2 are two leaves, and so are V01_1 and V01_2 unless there is a V01 or V01_a.
+        lettered = (f"{base}_a", f"{base}_b") if base[-1].isdigit() else ()
+        if (lettered or stem[-1].isalpha()) and any(map(is_there, (base, *lettered))):
+            stem = base
+    return f"{folder}/{stem}".lstrip("/")
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

@@ -1,8 +1,6 @@
 """Brings a collection's stored labels up to date with its folders and its table or archive."""
 
 import json
-import posixpath
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -11,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leafcore.errors import InputError
-from leafcore.taxa import folder_class, is_family, parse_name
 from tasks.catalogue import LABELS, NAME_COLUMNS, RECORD_COLUMNS, Snapshot, completed, labels_table
 from tasks.collections import Collection
 from tasks.labels.claims import SCHEMA
-from tasks.labels.image_index import ImageIndex
+from tasks.labels.folders import folder_classes, folder_rows
 from tasks.labels.matching import LabelMatch, match_labels
 from tasks.storage import Location, locate, stored
 from tasks.tables import write_table
@@ -67,7 +64,7 @@ def uses_folders(collection: Collection, paths: list[str], match: LabelMatch | N
     if match is None:
         return True
     names = pa.chunked_array([batch["name"] for batch in match.batches(["name"])], pa.string()).drop_null()
-    alike = pc.sum(pc.is_in(names, _folder_classes(paths)), min_count=0).as_py()
+    alike = pc.sum(pc.is_in(names, folder_classes(paths)), min_count=0).as_py()
     return bool(2 * alike > len(names) or (collection.folder_labels and 2 * len(names) < len(paths)))
 
 
@@ -79,12 +76,11 @@ def update_labels(
     match: LabelMatch | None,
 ) -> LabelSummary:
     """Append the labels that differ from the stored ones. What a table leaves out stays as it was."""
-    blank = pa.table({"path": pa.array(paths, pa.string())})
     wanted = {
-        "folder": [_folder_rows(paths, collection.pattern) if collection.folder_labels else blank],
-        "table": [blank] if match is None else _table_rows(collection, paths, match),
+        "folder": folder_rows(paths, collection.pattern) if collection.folder_labels else None,
+        "table": match and _table_rows(collection, paths, match),
     }
-    table, sequence, files, changed = labels_table(workspace), current.next_sequence(), [], set()
+    table, sequence, files, changed = labels_table(workspace), current.next_sequence(), [], []
     for origin, parts in wanted.items():
         digests = current.query(
             f"""SELECT path, arg_max({_DIGEST}, sequence) AS digest FROM label_rows
@@ -92,13 +88,14 @@ def update_labels(
             name=collection.name,
             origin=origin,
         )
-        for part in parts:
+        # An origin that no longer counts has its labels replaced with empty ones.
+        for part in parts or map(pa.table, digests.select(["path"]).to_batches()):
             rows = completed(part, LABELS, collection=collection.name, origin=origin, sequence=sequence)
             if len(rows := _changed(current, rows, digests, match if origin == "table" else None)):
                 files.append(table.write_file(rows))
-                changed.update(rows["path"].to_pylist())
+                changed += rows["path"].chunks
     table.commit(files)
-    summary = LabelSummary(changed=len(changed))
+    summary = LabelSummary(changed=len(pa.chunked_array(changed, pa.string()).unique()))
     if match is not None:
         _report(workspace, collection, match, summary)
     return summary
@@ -139,47 +136,8 @@ def _merged(current: Snapshot, rows: pa.Table, match: LabelMatch) -> pa.Table:
     )
 
 
-def _folder(path: str) -> str:
-    return posixpath.basename(posixpath.dirname(path))
-
-
-def _folder_classes(paths: list[str]) -> pa.Array:
-    return pa.array([folder_class(name) for name in set(map(_folder, paths)) if name.strip()], pa.string())
-
-
-def _folder_label(folder: str) -> dict[str, object]:
-    """A folder is a class at whatever rank it is written, so `species` is its whole name."""
-    if not folder.strip():
-        return {}
-    name = folder_class(folder)
-    higher = {"family": name} if is_family(name) else {"genus": parse_name(name).genus}
-    return {"verbatim": folder, "name": name, "species": name, "certain": True, **higher}
-
-
-def _folder_rows(paths: list[str], pattern: str | None) -> pa.Table:
-    folders = pa.array(map(_folder, paths), pa.string()).dictionary_encode()
-    schema = pa.schema(LABELS.field(name) for name in (*NAME_COLUMNS, "certain"))
-    classes = pa.Table.from_pylist(list(map(_folder_label, folders.dictionary.to_pylist())), schema)
-    index = ImageIndex(paths, pattern)
-    numbers = list(map(index.captured, range(len(paths))))
-    # Numbering often starts afresh in each species' folder, and is then no catalogue's.
-    specimens = [
-        f"{_folder(paths[at])}/{number}" if number else index.specimen_name(at)
-        for at, number in enumerate(numbers)
-    ]
-    views, uses = Counter(specimens), Counter(numbers)
-    rows = classes.take(folders.indices).append_column("path", pa.array(paths, pa.string()))
-    pairs = list(zip(specimens, numbers, strict=True))
-    for name, values in {
-        "specimen": [specimen if number or views[specimen] > 1 else None for specimen, number in pairs],
-        "catalog_number": [number if uses[number] == views[specimen] else None for specimen, number in pairs],
-    }.items():
-        rows = rows.append_column(name, pa.array(values, pa.string()))
-    return rows
-
-
 def _table_rows(collection: Collection, paths: list[str], match: LabelMatch) -> Iterator[pa.Table]:
-    batches, classes = match.batches(SCHEMA.names), _folder_classes(paths)
+    batches, classes = match.batches(SCHEMA.names), folder_classes(paths)
     while some := list(islice(batches, _BATCHES_PER_FILE)):
         rows = pa.Table.from_batches(some).rename_columns({"image": "path"})
         if collection.folder_labels:
