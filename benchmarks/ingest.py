@@ -124,7 +124,7 @@ def memory(options: argparse.Namespace) -> None:
         run = ingest(source, "--recipe", options.recipe, "--scheduler", client.scheduler.address)
         [(_, megabytes)] = client.run(cpu_and_megabytes).values()
     print(
-        f"Three TIFFs with {options.recipe}: the worker peaks at {megabytes} MB, the flow at {run.megabytes} MB"
+        f"Three TIFFs with {options.recipe}: peaks of {megabytes} MB (worker) and {run.megabytes} MB (flow)"
     )
 
 

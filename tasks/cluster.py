@@ -176,7 +176,7 @@ class Cluster:
         elif self._counted_at - self._staffed_at > self.patience:
             raise ServiceError(
                 f"the Dask scheduler has had no running workers for {self.patience:g} s; start some with "
-                f"`dask worker {self._scheduler or 'ADDRESS'}`, or give paused ones more memory, then run again"
+                f"`dask worker {self._scheduler or 'ADDRESS'}`, or give paused ones more memory"
             )
         return self._threads
 
