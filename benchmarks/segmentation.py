@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     scores = overlaps(parser.parse_args().data)
-    print(f"{len(scores)} masks: mean IoU {scores.mean():.3f}, median {np.median(scores):.3f}, lowest {scores.min():.3f}")
+    print(f"{len(scores)} masks: mean IoU {scores.mean():.3f}, lowest {scores.min():.3f}")
 
 
 if __name__ == "__main__":

@@ -88,7 +88,8 @@ def _sketch(species: str, seed: int, size: int) -> tuple[_Sketch, np.random.Gene
     form, random = _FORMS[species], np.random.default_rng([SPECIES.index(species), seed])
     rachis = 0.52 * form.leaflet_pairs
     stalks = [np.linspace(-rachis - form.petiole * random.uniform(0.7, 1.3), 0.1, 24) + 0j]
-    outlines, veins = [], []
+    outlines: list[Array] = []
+    veins: list[Array] = []
     for base, direction in _blade_placements(form, random):
         outline, side_veins = _blade(form, random)
         outlines.append(base + direction * outline)
@@ -106,10 +107,10 @@ def _sketch(species: str, seed: int, size: int) -> tuple[_Sketch, np.random.Gene
     middle = complex(extent.real.min() + extent.real.max(), extent.imag.min() + extent.imag.max()) / 2
     unit = size * random.uniform(0.36, 0.45) / np.abs(extent - middle).max()
     centre = size * complex(*random.uniform(0.48, 0.52, 2))
-    placed = (
+    outlines, stalks, veins = (
         [(posed(line) - middle) * unit + centre for line in lines] for lines in (outlines, stalks, veins)
     )
-    return _Sketch(*placed, unit=unit), random
+    return _Sketch(outlines, stalks, veins, unit), random
 
 
 def _blade_placements(form: _Form, random: np.random.Generator) -> Iterator[tuple[float, complex]]:
@@ -170,4 +171,5 @@ def _stroke(canvas: Array, lines: list[Array], colour: list[float], width: float
 
 
 def _fixed_point(line: Array) -> Array:
-    return np.rint(np.column_stack([line.real, line.imag]) * 2**_SUBPIXEL_BITS).astype(np.int32)
+    points: Array = np.rint(np.column_stack([line.real, line.imag]) * 2**_SUBPIXEL_BITS).astype(np.int32)
+    return points

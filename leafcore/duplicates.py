@@ -11,10 +11,10 @@ SIGNATURE_BYTES = _SIDE * _SIDE
 # Weighting by frequency makes detail count for as much as the lighting and the broad outline.
 _FREQUENCIES = np.hypot(*np.indices((_SIDE, _SIDE)))
 
-# Between signatures of unit length. Copies of real leaves and sheets lie within 0.08, other leaves beyond 0.27.
+# Between signatures of unit length. Real copies lie within 0.08, and other leaves beyond 0.27.
 _RADIUS = 0.14
 _SURELY_SAME = 0.003
-_CROWD_SHARE = 0.35
+_CROWDED = 0.4
 _SEARCH_AXES = 16
 _SEARCH_RADIUS = 0.08
 _NEIGHBOURS = 20
@@ -28,7 +28,7 @@ def signature(picture: Picture) -> bytes:
     waves = cv2.dct(small)[:_SIDE, :_SIDE] * _FREQUENCIES
     # Square roots keep the small waves of a leaf beside the large ones of a table's edge.
     roots = np.sign(waves) * np.sqrt(np.abs(waves) / (np.abs(waves).max() + 1))
-    return np.rint(127 * roots).astype(np.int8).tobytes()
+    return bytes(np.rint(127 * roots).astype(np.int8))
 
 
 def near_duplicates(signatures: Array) -> Array:
@@ -56,6 +56,8 @@ def near_duplicates(signatures: Array) -> Array:
     nearest, distances = neighbours(np.arange(len(points)), _SEARCH_RADIUS, 0)
     close = np.flatnonzero(distances.min(axis=1) < _RADIUS)
     # Small leaves before one backdrop all look alike, so in a crowd a copy must be far nearer than the rest.
-    crowd = np.median(neighbours(close, _RADIUS / _CROWD_SHARE, 3)[1], axis=1, keepdims=True)
-    rows, ranks = np.nonzero(distances[close] < np.clip(_CROWD_SHARE * crowd, _SURELY_SAME, _RADIUS))
+    crowd = np.median(neighbours(close, _CROWDED, 3)[1], axis=1, keepdims=True)
+    rows, ranks = np.nonzero(
+        distances[close] < np.clip(_RADIUS * (crowd / _CROWDED) ** 1.5, _SURELY_SAME, _RADIUS)
+    )
     return np.column_stack([close[rows], nearest[close[rows], ranks]])

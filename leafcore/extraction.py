@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, repeat
+from functools import partial
+from itertools import islice, repeat, starmap
 
 import numpy as np
 
@@ -67,7 +68,8 @@ def extract_pairs(
 ) -> Iterator[Extraction | ImageError]:
     """`extract` for a stream of images, each with the user's mask or None."""
     batched = {key: part for key, part in recipe.descriptors.items() if isinstance(part, BatchedDescriptor)}
-    measured = (_measure(image, mask, recipe) for image, mask in pairs)
+    # A generator expression would hold one file's bytes while the next is read.
+    measured = starmap(partial(_measure, recipe=recipe), pairs)
     while batch := list(islice(measured, _NETWORK_BATCH if batched else 1)):
         good = [item for item in batch if not isinstance(item, ImageError)]
         for key, descriptor in batched.items() if good else ():

@@ -25,7 +25,7 @@ _HARMONICS = _HEADINGS ** (-2 * np.arange(1, 13)[:, None])
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """`whole` and `blade` are `POINTS` evenly spaced complex points, the furthest first. `blade` has no petiole.
+    """`whole` and `blade` are `POINTS` evenly spaced complex points, furthest first; `blade` has no petiole.
 
     The blade has its centroid at 0, an area of 1, and its midline on the real axis. Either end may be the
     tip: no rule tells them apart on every leaf. A point z lies at pixel `centre + z * unit`.
@@ -79,9 +79,9 @@ def _boundary(mask: Mask, area: int) -> Array:
     """Leaflets that happen to touch enclose a gap. The boundary goes in and round it, as if they did not."""
     contours, hierarchy = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     areas = np.array([cv2.contourArea(contour) for contour in contours])
-    largest = areas.argmax()
+    largest = int(areas.argmax())
     points = to_complex(contours[largest])
-    for gap in np.flatnonzero((hierarchy[0, :, 3] == largest) & (areas > _SMALLEST_GAP * area)):
+    for gap in np.flatnonzero((hierarchy[0, :, 3] == largest) & (areas > _SMALLEST_GAP * area)).tolist():
         ring = to_complex(contours[gap])
         distances = np.abs(points[::4, None] - ring[::4])
         outer, inner = (4 * index for index in divmod(int(distances.argmin()), distances.shape[1]))
@@ -105,11 +105,12 @@ def _evenly_spaced(points: Array) -> Array:
 def _without_petiole(whole: Array, mask: Mask, area: int) -> Array:
     """The points that are left without the one thin part that reaches furthest from the body."""
     scale = min(1.0, _SEARCH_SIZE / area**0.5)
-    framed = cv2.copyMakeBorder(mask.view(np.uint8), *[int(2 / scale)] * 4, cv2.BORDER_CONSTANT)
+    edge = int(2 / scale)
+    framed = cv2.copyMakeBorder(mask.view(np.uint8), edge, edge, edge, edge, cv2.BORDER_CONSTANT)
     depth = cv2.distanceTransform(cv2.resize(framed, None, fx=scale, fy=scale), cv2.DIST_L2, 5)
     radius = min(0.3 * depth.max(), _STALK_RADIUS * scale * area**0.5 / _SEARCH_SIZE)
     from_body = cv2.distanceTransform((depth <= radius).view(np.uint8), cv2.DIST_L2, 5)
-    x, y = ((as_pairs(whole) + int(2 / scale) + 0.5) * scale).astype(int).T
+    x, y = ((as_pairs(whole) + edge + 0.5) * scale).astype(int).T
     distances = from_body[y, x]
     end = distances.argmax()
     on_body = np.flatnonzero(np.roll(distances, -end) <= 1.5 * radius + 1)

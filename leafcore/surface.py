@@ -52,14 +52,14 @@ class Samples:
 
     @cached_property
     def derivatives(self) -> Array:
-        """The Sobel gradient's x and y, then the Hessian's trace and its rest as x and y at twice its heading."""
+        """The gradient's x and y, the Hessian's trace, and its rest as x and y at twice its heading."""
         steps = (self.near - self.centre).reshape(8, -1)
         derivatives: Array = (_SOBEL @ steps).reshape(-1, *self.centre.shape)
         return derivatives
 
     @cached_property
     def strengths(self) -> Array:
-        """Of edges, which is the gradient's length, and of lines, which is the length of the Hessian's rest."""
+        """Of edges and of lines: the lengths of the gradient and of the Hessian's rest."""
         squares = np.square(self.derivatives)
         strengths: Array = np.sqrt(squares[::3] + squares[1::3])
         return strengths
@@ -82,7 +82,7 @@ class Surface:
     def levels(self) -> list[tuple[Array, Array]]:
         """Log brightness and a 0/1 map of the blade, `LEVELS` times, each half the size of the one before."""
         grey = cv2.cvtColor(self.rgba, cv2.COLOR_RGBA2GRAY)
-        pyramid = [(grey.astype(np.float32), self.cover.astype(np.float32))]
+        pyramid: list[tuple[Array, Array]] = [(grey.astype(np.float32), self.cover.astype(np.float32))]
         for _ in range(LEVELS):
             pyramid.append((cv2.pyrDown(pyramid[-1][0]), cv2.pyrDown(pyramid[-1][1])))
         light, cover = pyramid.pop()
@@ -104,10 +104,8 @@ class Surface:
         values = np.empty((len(_NEIGHBOURS), LEVELS, _SAMPLES), np.float32)
         offset = np.empty((LEVELS, _SAMPLES), np.float32)
         for depth, (light, inside) in enumerate(self.levels):
-            padded, inside = (
-                cv2.copyMakeBorder(light, *[3] * 4, cv2.BORDER_REPLICATE),
-                cv2.copyMakeBorder(inside, *[3] * 4, cv2.BORDER_CONSTANT),
-            )
+            padded = cv2.copyMakeBorder(light, 3, 3, 3, 3, cv2.BORDER_REPLICATE)
+            inside = cv2.copyMakeBorder(inside, 3, 3, 3, 3, cv2.BORDER_CONSTANT)
             positions, width = np.flatnonzero(inside.view(np.bool_)), padded.shape[1]
             positions = positions[np.arange(_SAMPLES) * len(positions) // _SAMPLES]
             values[:, depth] = padded.take((_NEIGHBOURS @ (1, width))[:, None] + positions, mode="clip")

@@ -29,6 +29,8 @@ class BladeColour(Descriptor):
         pixels = halve(specimen.surface.rgba).reshape(-1, 4)
         whole = pixels.compress(pixels[:, 3] >= min(250, pixels[:, 3].max()), axis=0)
         channels = np.ascontiguousarray(whole[::2].T, np.float32)
-        colours = np.array(list(_AXES.values()), np.float32) @ np.log(channels[:3] / np.maximum(channels[3], 1) + DARK)
+        colours = np.array(list(_AXES.values()), np.float32) @ np.log(
+            channels[:3] / np.maximum(channels[3], 1) + DARK
+        )
         levels = percentiles(colours, _RANKS)
         return flat(levels[:, len(_RANKS) // 2], np.log(np.diff(levels) + 0.004), log_covariance(colours))

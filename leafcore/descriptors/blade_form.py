@@ -79,5 +79,7 @@ def _surroundings(surface: Surface) -> Array:
     cover = cv2.copyMakeBorder(halve(surface.cover), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     leaf = cover > cover.max() // 2
     edge = np.flatnonzero((leaf != np.roll(leaf, 1, 0)) | (leaf != np.roll(leaf, 1, 1)))
-    filled = np.array([cv2.blur(cover, (side, side), borderType=cv2.BORDER_CONSTANT).take(edge) for side in _WINDOWS])
+    filled = np.array(
+        [cv2.blur(cover, (side, side), borderType=cv2.BORDER_CONSTANT).take(edge) for side in _WINDOWS]
+    )
     return histogram(soft_bins(filled / 204 - 0.15, _BINS))

@@ -14,7 +14,7 @@ _BANDS = (1, 3, 6, 9, 12, 16, 21, 27, 35, 45, 58, 75, 100, 130, 170, 230)
 
 
 class Margin(Descriptor):
-    """Size, spacing and place of the blade's teeth. Detail is the turning angle less half that at twice the reach."""
+    """Size, spacing and place of teeth. Detail is the turning angle less half that at twice the reach."""
 
     def columns(self) -> dict[str, str]:
         bins = range(_BINS)

@@ -31,7 +31,8 @@ class Midrib(Descriptor):
         usual = surface.samples.strengths[1].mean(axis=1) + 0.005
         strengths = []
         for depth, (light, inside) in enumerate(surface.levels[:_SCALES]):
-            bending = cv2.copyTo(cv2.sepFilter2D(light, -1, _ALONG, _ACROSS), cv2.erode(inside, SQUARE))
-            peaks = np.abs([bending.max(axis=0), bending.min(axis=0)])[:, inside.any(axis=0)]
+            core = cv2.erode(inside, SQUARE)
+            bending = cv2.copyTo(cv2.sepFilter2D(light, -1, _ALONG, _ACROSS), core)
+            peaks = np.abs([bending.max(axis=0), bending.min(axis=0)])[:, core.max(axis=0) == core.max()]
             strengths.append(percentiles(peaks, _RANKS) / usual[depth])
         return np.log(flat(*strengths) + 0.1)

@@ -14,7 +14,7 @@ _PAIR_BINS = 5
 
 
 class OutlineAngles(Descriptor):
-    """Turning angles of the whole outline, petiole included, between chords of 2 to 256 of its 1,024 points."""
+    """Turning angles of the outline, petiole included, between chords of 2 to 256 of its 1,024 points."""
 
     def columns(self) -> dict[str, str]:
         bins = range(_PAIR_BINS)

@@ -3,7 +3,15 @@
 import numpy as np
 
 from leafcore.arrays import Array
-from leafcore.descriptors.summaries import flat, joint_histogram, log_covariance, named, pairs_of, percentiles, soft_bins
+from leafcore.descriptors.summaries import (
+    flat,
+    joint_histogram,
+    log_covariance,
+    named,
+    pairs_of,
+    percentiles,
+    soft_bins,
+)
 from leafcore.parts import Descriptor
 from leafcore.specimen import Specimen
 from leafcore.surface import LEVELS
@@ -30,7 +38,9 @@ class Relief(Descriptor):
                 a=range(_SHAPES),
                 b=range(_STRENGTHS),
             )
- | named('{pair}', 'Entry {pair} of the logarithm of the covariance matrix', pair=pairs_of(_TOGETHER))
+            | named(
+                "{pair}", "Entry {pair} of the logarithm of the covariance matrix", pair=pairs_of(_TOGETHER)
+            )
         )
         return {f"s{s}_{name}": f"{text} at scale {s}" for s in range(LEVELS) for name, text in scale.items()}
 

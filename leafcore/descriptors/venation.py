@@ -21,7 +21,7 @@ _FLAT = 0.002
 
 
 class Venation(Descriptor):
-    """Direction and strength of dark lines, light lines and edges in three zones of the blade, at four scales."""
+    """Direction and strength of dark lines, light lines and edges in three zones, at four scales."""
 
     def columns(self) -> dict[str, str]:
         columns: dict[str, str] = {}

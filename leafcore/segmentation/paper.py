@@ -43,7 +43,7 @@ def find_sheet(thumbnail: Array) -> Array:
 
 
 def fit_paper(thumbnail: Array, sheet: Array) -> Array:
-    """The paper's colour at every pixel: a quadratic surface, grown from the usual colour of the sheet's rim."""
+    """The paper's colour at every pixel: a quadratic surface, grown from the usual colour of its rim."""
     height, width = sheet.shape
     size = -(-width // _FIT_STRIDE), -(-height // _FIT_STRIDE)
     colours = cv2.resize(thumbnail, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -21,9 +21,8 @@ PAPER_SHARE = 0.25
 def assemble(found: Array, paperlike: Mask, faint: Mask) -> tuple[Mask, int]:
     """The largest piece of a 0/1 map with those close to it, and the number of sizeable pieces left out.
 
-    A pale stalk can break a compound leaf apart, so close pieces are joined by a line, and further ones
-    too if something `faint` runs between them. A hole stays open if it is `paperlike`; others are highlights or pale
-    patches.
+    A pale stalk can break a compound leaf apart, so close pieces are joined by a line, and further ones too
+    if something `faint` runs between them. A hole stays open if it is `paperlike`; others are highlights.
     """
     contours, hierarchy = cv2.findContours(found, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     leaf = np.zeros_like(found)
@@ -37,7 +36,9 @@ def assemble(found: Array, paperlike: Mask, faint: Mask) -> tuple[Mask, int]:
     apart = [piece for piece in others[:_MOST_PIECES] if areas[piece] > _DUST]
     kept, bridges = [largest], []
     if apart:
-        _, linked = cv2.connectedComponents(cv2.dilate(found | faint.view(np.uint8), SQUARE, iterations=2))
+        _, linked = cv2.connectedComponents(
+            cv2.dilate(cv2.max(found, faint.view(np.uint8)), SQUARE, iterations=2)
+        )
     for piece in kept:
         cv2.drawContours(leaf, [contours[piece]], 0, [1], cv2.FILLED)
         bridges += [
@@ -48,7 +49,7 @@ def assemble(found: Array, paperlike: Mask, faint: Mask) -> tuple[Mask, int]:
             cv2.line(leaf, start, end, [1], 2)
             apart.remove(nearest)
             kept.append(nearest)
-    for hole in (hole for hole in np.flatnonzero(areas > _PINHOLE) if parents[hole] in kept):
+    for hole in (hole for hole in np.flatnonzero(areas > _PINHOLE).tolist() if parents[hole] in kept):
         x, y, width, height = cv2.boundingRect(contours[hole])
         box = np.s_[y : y + height, x : x + width]
         filled = cv2.drawContours(np.zeros_like(found[box]), [contours[hole] - (x, y)], 0, [1], cv2.FILLED)

@@ -62,8 +62,6 @@ class _Survey:
 class PlainBackground(Segmenter):
     """Model the paper and its shadows on a thumbnail, then trace what differs from it at full size."""
 
-    version = 2
-
     def segment(self, picture: Picture) -> Segmentation:
         if min(picture.rgb.shape[:2]) < _SMALLEST_SIDE:
             raise ImageError(f"no leaf found: the image is under {_SMALLEST_SIDE} pixels wide or high")
@@ -151,7 +149,7 @@ def _strongest_object(evidence: Array, sheet: Array, rim: Mask, ceiling: float) 
     # The second round sets the threshold without the table.
     for _ in range(2):
         split, _ = cv2.threshold(np.minimum(evidence[usable > 0], 100), 0, 1, cv2.THRESH_OTSU)
-        found = (evidence > max(min(split, ceiling), noise)) * usable
+        found: Array = (evidence > max(min(split, ceiling), noise)) * usable
         count, labels = cv2.connectedComponents(found)
         if count == 1:
             raise ImageError("no leaf found: the image is blank, or the leaf has the background's colour")
@@ -165,7 +163,7 @@ def _strongest_object(evidence: Array, sheet: Array, rim: Mask, ceiling: float) 
         table[best] = False
         if not table.any():
             break
-        usable = usable * ~table[labels]
+        usable = usable * ~table.take(np.asarray(labels, int))
     return labels == best, usable
 
 
@@ -195,7 +193,7 @@ def _trace(rgb: Array, survey: _Survey) -> tuple[Mask, int]:
 def _stretched(paper: Array, like: Array) -> Array:
     """Paper changes so slowly that rows can be repeated, which is far quicker than interpolating them."""
     height, width = like.shape[:2]
-    return cv2.resize(paper, (width, len(paper)))[np.arange(height) * len(paper) // height]
+    return cv2.resize(paper, (width, len(paper))).take(np.arange(height) * len(paper) // height, axis=0)
 
 
 def _seal_highlights(found: Array, bare: Mask) -> Array:
@@ -203,7 +201,7 @@ def _seal_highlights(found: Array, bare: Mask) -> Array:
     slits = cv2.morphologyEx(found, cv2.MORPH_BLACKHAT, _SLIT)
     count, labels = cv2.connectedComponents(slits)
     inside = np.flatnonzero(slits)
-    owners = labels.take(inside)
+    owners: Array = labels.take(inside)
     areas, paper = np.bincount(owners, minlength=count), np.bincount(owners, bare.take(inside), count)
     found.put(inside[((areas >= _SMALLEST_SLIT) & (paper < PAPER_SHARE * areas))[owners]], 1)
     return found
