@@ -93,11 +93,6 @@ class Table:
         parts = (rows for _, rows in self.scan(empty.column_names))
         return pa.concat_tables([empty, *parts])
 
-    def dataset(self) -> Any:
-        import pyarrow.dataset
-
-        return pyarrow.dataset.dataset(self.read())
-
     def local_files(self, folder: Path) -> list[str]:
         """Paths of the table's files on this disk. Those in S3 are copied into `folder`."""
         return list(_each(lambda name, _: str((self.location / name).fetch(folder / name)), self.files()))
