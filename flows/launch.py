@@ -71,12 +71,16 @@ def prefect_server(
         stack.callback(_flush)
         try:
             yield url
-        except httpx.TransportError as error:
+        except httpx.HTTPError as error:
+            if isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
+                raise
             raise server_gone(url) from error
 
 
 def server_gone(url: str) -> ServiceError:
-    return ServiceError(f"the Prefect server at {url} stopped answering; start it, then run again to resume")
+    return ServiceError(
+        f"the Prefect server at {url} has stopped answering; check it, then run again to resume"
+    )
 
 
 def _without_login(url: str) -> tuple[str, str | None]:
@@ -88,9 +92,9 @@ def _without_login(url: str) -> tuple[str, str | None]:
 
 @contextmanager
 def _using(url: str, login: str | None) -> Iterator[None]:
-    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+    from prefect.settings import temporary_settings
 
-    with temporary_settings({PREFECT_API_URL: url} | ({PREFECT_API_AUTH_STRING: login} if login else {})):
+    with temporary_settings({"api.url": url, "api.auth_string": login} if login else {"api.url": url}):
         yield
 
 

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.filters import FlowFilter
+from prefect.client.schemas.filters import FlowFilter, FlowFilterName
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.runner import Runner
@@ -113,15 +113,14 @@ def _add(
 ) -> UUID:
     """Runs get the flow itself. Loading it by name would take a `tasks.py` in this folder for ours."""
     plain = {key: value.model_dump(mode="json", exclude_defaults=True) for key, value in parameters.items()}
-    return runner.add_flow(
-        flow, name, parameters=plain, entrypoint_type=EntrypointType.MODULE_PATH, **options
-    )
+    options |= {"parameters": plain, "entrypoint_type": EntrypointType.MODULE_PATH}
+    return cast(UUID, runner.add_flow(flow, name, **options))
 
 
 def _stop_other_schedules(workspace: str, served: list[UUID]) -> None:
     """A collection that has left the file would otherwise gather late runs that nobody starts."""
     with get_client(sync_client=True) as client:
-        for old in client.read_deployments(flow_filter=FlowFilter(name={"any_": [nightly.name]})):
+        for old in client.read_deployments(flow_filter=FlowFilter(name=FlowFilterName(any_=[nightly.name]))):
             ours = (old.parameters.get("settings") or {}).get("workspace") == workspace
             if ours and old.id not in served and not old.work_pool_name:
                 client.pause_deployment(old.id)

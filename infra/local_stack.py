@@ -49,6 +49,8 @@ def services(variables: Mapping[str, str], folder: Path, shift: int) -> dict[str
             "check": [moved(word, name) for word in service.get("healthcheck", {}).get("test", [])[1:]],
             "once": service["restart"] == "on-failure",
         }
+    # Without it, a worker listens on every interface.
+    found["worker"]["command"].append("--host=127.0.0.1")
     return found
 
 
@@ -60,6 +62,7 @@ def stack(images: Path, folder: Path, workers: int, shift: int) -> Iterator[list
     if taken := [port + shift for port in PORTS if is_listening(port + shift)]:
         raise InputError(f"port {taken[0]} is taken; move all ports with --shift 100")
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
     if not (kept := folder / "passwords.json").exists():
         _write_private(kept, json.dumps({name: secrets.token_hex(16) for name in _PASSWORDS}))
     wanted = services(json.loads(kept.read_text()) | {"WORKERS": str(workers)}, folder, shift)

@@ -2,6 +2,7 @@
 
 import socket
 
+import httpx
 import pytest
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
@@ -46,6 +47,11 @@ def test_a_url_with_a_secret_never_becomes_a_flow_parameter(url, closed_port):
             outcome = run_here("ingest", ".", option, url)
             outcome.refused(2, "AWS_SECRET_ACCESS_KEY")
             assert "hunter" not in outcome.err
+
+
+def test_a_server_that_goes_during_a_run_gets_one_line(prefect_api, closed_port, monkeypatch):
+    monkeypatch.setattr("flows.ingest.ingest", lambda **_: httpx.get(f"http://127.0.0.1:{closed_port}"))
+    run_here("ingest", ".").refused(5, f"{prefect_api} has stopped answering")
 
 
 def test_serve_needs_a_password_to_leave_loopback(closed_port, tmp_path):
