@@ -1,0 +1,89 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from flows.settings import Scheduled, Settings, load_settings
+from leafcore.errors import InputError
+from tests.services import run_here
+
+MANUAL = Path(__file__).parents[2] / "docs/operations.md"
+
+
+@pytest.fixture(autouse=True)
+def file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "leafflow.toml"
+
+
+def test_flags_outrank_variables_which_outrank_the_file(file, monkeypatch):
+    file.write_bytes(b"\xef\xbb\xbfworkers = 1\r\nseed = 1\r\npatience = 1\r\n")
+    monkeypatch.setenv("LEAFFLOW_WORKERS", "2")
+    monkeypatch.setenv("LEAFFLOW_SEED", "2")
+    monkeypatch.setenv("LEAFFLOW_PATIENCE", "")
+    settings = load_settings(workers=3, seed=None)
+    assert (settings.workers, settings.seed, settings.patience, settings.rank) == (3, 2, 1, "species")
+
+
+@pytest.mark.parametrize(
+    ("content", "phrases"),
+    [
+        ("worksapce = 'x'", ["worksapce in leafflow.toml", "did you mean 'workspace'"]),
+        ("workers = 0", ["workers in leafflow.toml", "greater than or equal to 1"]),
+        ("workers = ", ["not valid TOML", "line 1"]),
+        ('workspace = "C:\\Users\\me"', ["not valid TOML", "single quotes"]),
+        ("[collections.a]\nsource = 'x'\ncorn = ''", ["collections.a.corn", "did you mean 'cron'"]),
+        ("[collections.a]\nsource = 'x'\nworkers = 2", ["collections.a.workers", "above the first"]),
+        ("[collections.a]\ncron = '0 2 * * *'", ["collections.a.source", "required"]),
+        ("[collections.a]\nsource = 's3://key:hunter/2@bucket'", ["source in leafflow.toml", "password"]),
+    ],
+)
+def test_a_mistake_in_the_file_is_named_in_one_line(content, phrases, file):
+    file.write_text(content + "\n")
+    outcome = run_here("status")
+    outcome.refused(2, *phrases)
+    assert "hunter" not in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("table", "phrase"),
+    [
+        ("", "nothing to serve"),
+        ("[collections.a]\nsource = 'nowhere'", "nowhere"),
+        ("[collections.a]\nsource = '.'\ncron = 'nightly'", "collections.a.cron"),
+        (
+            "[collections.a]\nsource = '.'\ncron = '0 2 * * *'\ntimezone = 'Stockholm'",
+            "collections.a.timezone",
+        ),
+        ("[collections.a]\nsource = '.'\nrecipe = 'leef'", "did you mean 'leaf'"),
+        ("[collections.a]\nsource = '.'\n[collections.A]\nsource = '.'", "only in case"),
+        ("[collections.'a b']\nsource = '.'", "cannot name a collection"),
+    ],
+)
+def test_serve_finds_mistakes_before_the_night(table, phrase, file):
+    file.write_text(table)
+    run_here("serve").refused(2, phrase)
+
+
+def test_variables_are_checked_and_near_misses_mentioned(monkeypatch, capsys):
+    monkeypatch.setenv("LEAFFLOW_WORKERZ", "2")
+    monkeypatch.setenv("LEAFFLOW_DASK_SCHEDULER_SERVICE_HOST", "set by Kubernetes")
+    monkeypatch.setenv("LEAFFLOW_TOLERANCE", "much")
+    with pytest.raises(InputError, match=r"^LEAFFLOW_TOLERANCE: .*number"):
+        load_settings()
+    assert (
+        capsys.readouterr().err == "warning: LEAFFLOW_WORKERZ is no setting; did you mean LEAFFLOW_WORKERS?\n"
+    )
+
+
+@pytest.mark.parametrize("path", ["s3://bucket/me@work/a:b", "/mnt/me@work", "tcp://127.0.0.1:8786"])
+def test_an_at_sign_in_a_path_is_no_credential(path):
+    assert load_settings(workspace=path).workspace == path
+
+
+def test_the_manual_lists_every_setting_and_its_example_loads(file):
+    manual = MANUAL.read_text()
+    listed = set(re.findall(r"^\| `(\w+)` \|", manual, re.M))
+    assert listed >= {*Settings.model_fields, *Scheduled.model_fields} - {"collection", "collections"}
+    file.write_text(re.search(r"```toml\n(.*?)```", manual, re.S)[1])
+    assert load_settings().collections["leaves"].cron == "0 2 * * *"
