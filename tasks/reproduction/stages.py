@@ -17,7 +17,7 @@ def segmentation_stages(picture: Picture, recipe: Recipe) -> dict[str, Array]:
     return {
         "Scaled": leaf.rgb,
         "Grey": leaf.grey,
-        "Thresholded and cleaned": leaf.mask,
+        "Mask": leaf.mask,
         "Leaf pixels": leaf.rgb * leaf.mask[..., None],
         "Boundary": boundary,
     }

@@ -82,8 +82,8 @@ def test_two_leaves_a_species_do_and_what_cannot_be_used_is_listed_as_text(leaff
     page = " ".join(page_of(result).split())
     assert result["images"] == 4
     assert [Path(row["source"]).name for row in result["failed"]] == ["<i>.jpg"]
-    assert "1 images with no species" in page
-    assert "1 species with a single specimen" in page
+    assert "images with no species (1)" in page
+    assert "species with a single specimen (1)" in page
     assert "&lt;i&gt;.jpg" in page
     assert "1 <b>" not in page
     assert records_of(result, "species")[0]["row"] == "'=1+1 <b>"
