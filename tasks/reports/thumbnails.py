@@ -1,8 +1,6 @@
 """Small pictures of source images. Pages show a bounded number, however large the collection."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import cv2
 import numpy as np
@@ -52,9 +50,9 @@ def contact_sheet(pictures: Sequence[Array]) -> Array:
 
 
 def _draw_all(masks: Mapping[str, str | None], recipe: Recipe | None) -> dict[str, Array]:
-    with ThreadPoolExecutor(2) as pool:
-        pictures = pool.map(partial(_draw, recipe), masks, masks.values())
-    return {source: picture for source, picture in zip(masks, pictures, strict=True) if picture is not None}
+    # One at a time, since a single scan can take a gigabyte to decode.
+    pictures = {source: _draw(recipe, source, mask) for source, mask in masks.items()}
+    return {source: picture for source, picture in pictures.items() if picture is not None}
 
 
 def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
