@@ -193,7 +193,8 @@ def _trace(rgb: Array, survey: _Survey) -> tuple[Mask, int]:
 def _stretched(paper: Array, like: Array) -> Array:
     """Paper changes so slowly that rows can be repeated, which is far quicker than interpolating them."""
     height, width = like.shape[:2]
-    return cv2.resize(paper, (width, len(paper))).take(np.arange(height) * len(paper) // height, axis=0)
+    rows: Array = cv2.resize(paper, (width, len(paper)))[np.arange(height) * len(paper) // height]
+    return rows
 
 
 def _seal_highlights(found: Array, bare: Mask) -> Array:
