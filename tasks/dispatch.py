@@ -15,7 +15,7 @@ from tasks.cluster import Cluster, Task
 
 _Result = TypeVar("_Result")
 # Long enough to make a task's overhead small, and short enough that little is lost with a worker.
-BATCH_SECONDS = 5.0
+_BATCH_SECONDS = 5.0
 _FEWEST_ROWS = 4
 _MOST_ROWS = 1024
 _GROWTH = 16
@@ -74,7 +74,7 @@ def map_batches(
             if span.start + count < span.stop:
                 waiting.appendleft(_Span(span.start + count, span.stop))
             done += count
-            size = max(1, min(int(BATCH_SECONDS * count / seconds), _GROWTH * count, _MOST_ROWS))
+            size = max(1, min(int(_BATCH_SECONDS * count / seconds), _GROWTH * count, _MOST_ROWS))
             yield result
         cluster.progress(stage, done, len(rows))
     finally:
