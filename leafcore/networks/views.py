@@ -42,8 +42,8 @@ class View(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    size: int | None = Field(None, ge=70, le=1400, multiple_of=PATCH)
-    patches: int | None = Field(None, ge=16, le=4096)
+    size: int | None = Field(default=None, ge=70, le=1400, multiple_of=PATCH)
+    patches: int | None = Field(default=None, ge=16, le=4096)
     turn: Literal[0, 90, 180, 270] = 0
     mirror: bool = False
 

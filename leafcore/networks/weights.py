@@ -88,7 +88,7 @@ def _in_folder(folder: Path, name: str) -> Path | None:
 def _from_hub(model: str, name: str) -> Path | None:
     import huggingface_hub as hub
     from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
         # The cache also remembers that a file does not exist.

@@ -60,7 +60,7 @@ def _without_tape(marks: Array, darkness: Array, unit: float) -> Array:
     """Drop what is both narrow and much paler than the rest: tape, glue and the plant's own shadow."""
     if not marks.any():
         return marks
-    pale = darkness < int(_TAPE_LEVEL * np.median(darkness[marks.view(bool)][::5]))
+    pale: Array = darkness < int(_TAPE_LEVEL * np.median(darkness[marks.view(bool)][::5]))
     pale_blade = cv2.morphologyEx(marks & pale, cv2.MORPH_OPEN, square(_TAPE_WIDTH * unit))
     kept: Array = marks & (~pale | cv2.dilate(pale_blade, square(2 * _TAPE_WIDTH * unit)))
     return kept
@@ -71,6 +71,6 @@ def _without_ink(marks: Array, thick: Array, darkness: Array, warmth: Array, uni
     blade_warmth = cv2.mean(warmth, thick)[0] / max(1, cv2.mean(darkness, thick)[0])
     coolest = 0.2 * max(0, blade_warmth) - 0.03
     surplus = cv2.addWeighted(warmth * marks, 8, darkness * marks, -8 * coolest, 0, dtype=cv2.CV_16S)
-    inky = cv2.blur(surplus, (odd(5 * unit),) * 2) < 0
+    inky: Array = cv2.blur(surplus, (odd(5 * unit),) * 2) < 0
     kept: Array = marks & (~inky | cv2.dilate(thick, square(_STROKE_WIDTH * unit)))
     return kept

@@ -64,7 +64,7 @@ def _spread(pixels: Array, known: Array) -> Array:
     levels = [cv2.pyrDown(cv2.merge([*(channel * weight for channel in cv2.split(pixels)), weight]))]
     while max(levels[-1].shape[:2]) > 1:
         levels.append(cv2.pyrDown(levels[-1]))
-    filled = levels.pop()
+    filled: Array = levels.pop()
     for level in reversed(levels):
         filled = level + 0.1 * cv2.resize(filled, level.shape[1::-1])
     return cv2.resize(filled[..., :3] / filled[..., 3:], pixels.shape[1::-1])

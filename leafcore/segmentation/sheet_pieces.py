@@ -86,7 +86,7 @@ def plant_pieces(marks: Array, evidence: Evidence, unit: float) -> Mask:
     plausible = (certain | possible & (alike | (thick > _FRAGMENT_AREA)))[piece]
     plant.ravel()[pixels] = plausible
     cluster_count, clusters = cv2.connectedComponents(cv2.dilate(plant.view(np.uint8), square(_GAP * unit)))
-    cluster = clusters.ravel()[pixels]
+    cluster: Array = clusters.ravel()[pixels]
     plant.ravel()[pixels] = plausible & (np.bincount(cluster, certain[piece], cluster_count) > 0)[cluster]
     return plant
 

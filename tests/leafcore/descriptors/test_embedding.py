@@ -99,7 +99,13 @@ def ellipses():
     return Specimen(np.dstack([40 + x // 4, 90 + 40 * (y // 12 % 2), 30 + y // 8]).astype(np.uint8), mask)
 
 
-@pytest.mark.parametrize(("recipe", "pinned"), [("leaf-deep", [0]), ("sheet", [0])])
+@pytest.mark.parametrize(
+    ("recipe", "pinned"),
+    [
+        ("leaf-deep", [-0.343, -0.061, 0.688, 0.822, 0.243, 0.765, 0.093, 0.626]),
+        ("sheet", [-0.353, 0.249, -0.133, 0.515, 1.757, -1.116, -0.943, 0.308]),
+    ],
+)
 def test_released_values_stay(recipe, pinned):
     embedding = load_recipe(recipe).descriptors["embedding"]
     values = embedding.describe(ellipses())
