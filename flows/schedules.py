@@ -45,6 +45,8 @@ def serve_collections(
     scheduled = settings.collections
     _check(settings)
     settings = settings.model_copy(update={"workspace": locate(settings.workspace).uri, "collections": {}})
+    # Dask would add fifty lines to the log of every run.
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "warning")
     with _server(host, port) as url:
         # Runs then get the address from the settings, where it holds no password.
         os.environ.pop("PREFECT_API_URL", None)
