@@ -14,7 +14,7 @@ from leafcore.predictors import squared_distances
 from tasks.catalogue import snapshot
 from tasks.exports import writing
 from tasks.features import FeatureStore, key_array
-from tasks.labels.corrections import CORRECTION
+from tasks.labels.corrections import CORRECTION, check_applied
 from tasks.registry import Version
 from tasks.reports.answers import SHOWN, review_page
 from tasks.storage import locate
@@ -30,7 +30,9 @@ def write_review(
     workspace: Workspace, version: Version, limit: int | None, output: str | None
 ) -> dict[str, Any]:
     """Write the page and the table. Without a `limit`: every label less likely than not, and at least 5%."""
-    ranked = by_doubt(workspace, version)
+    if output:
+        check_applied(workspace, locate(output))
+    ranked = _by_doubt(workspace, version)
     doubted = len(ranked.filter(pc.field("label_probability") < 0.5))
     rows = ranked[: limit or max(doubted, round(len(ranked) * _LEAST_SHARE), 1)]
     listed = rows.drop_columns(["key", "views"])
@@ -44,7 +46,7 @@ def write_review(
     return {"doubted": doubted, "report": report.uri, "table": table, "specimens": specimens}
 
 
-def by_doubt(workspace: Workspace, version: Version) -> pa.Table:
+def _by_doubt(workspace: Workspace, version: Version) -> pa.Table:
     """Specimens by the mean out-of-fold probability of their label, each with its most doubted image.
 
     Those that a curator has settled, or whose label has changed since the training, are left out.

@@ -73,10 +73,24 @@ def apply_corrections(workspace: Workspace, file: Location) -> Corrected:
     return Corrected(len(given), len(labels), sorted(new_names))
 
 
+def check_applied(workspace: Workspace, file: Location) -> None:
+    """Raise InputError if replacing this file would lose a curator's work."""
+    try:
+        given = read_corrections(file)
+    except (InputError, FileNotFoundError):
+        return
+    with snapshot(workspace) as current:
+        images = _images_meant(current, given)
+    if any(image["origin"] != "correction" and image["text"].lower() != UNDO for image in images):
+        raise InputError(
+            f"{file} holds corrections that are not stored yet; --apply it, or give another --output"
+        )
+
+
 def _images_meant(current: Snapshot, given: pa.Table) -> list[dict[str, Any]]:
     """Each row's image, found by its hash if it has moved, with its copies and its specimen's other views."""
     rows: list[dict[str, Any]] = current.query(
-        f"""WITH seen AS (SELECT collection, path, source, sha256, specimen, certain,
+        f"""WITH seen AS (SELECT collection, path, source, sha256, specimen, origin, certain,
                                  {", ".join(NAME_COLUMNS)} FROM images WHERE sha256 NOT NULL),
             named AS (SELECT _line, seen.* FROM given LEFT JOIN seen listed USING (source)
                       JOIN seen ON seen.sha256 = coalesce(listed.sha256, lower(given.sha256))),

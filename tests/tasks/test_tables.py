@@ -194,3 +194,17 @@ def test_no_rows_still_make_a_valid_file():
 def test_an_unknown_suffix_is_refused():
     with pytest.raises(InputError, match=r"did you mean '\.csv'"):
         written(pa.table({"a": [1]}), ".cvs")
+
+
+def test_a_workbook_keeps_text_as_text(tmp_path):
+    texts = ["=1+1", "007", "#REF!", "bell\a"]
+    with (tmp_path / "my table.xlsx").open("wb") as stream:
+        write_table(pa.table({"=name": texts, "area": [1.5, None, float("nan"), 2]}), stream, ".xlsx")
+    rows = read_table(tmp_path / "my table.xlsx", {"=name": (), "area": ()}).to_pydict()
+    assert (rows["=name"], rows["area"]) == ([*texts[:3], "bell\ufffd"], ["1.5", None, None, "2"])
+
+
+def test_small_batches_share_a_row_group():
+    table, stream = pa.table({"number": range(100)}), io.BytesIO()
+    write_table(table.to_reader(3), stream, ".parquet")
+    assert (pq.read_table(stream), pq.read_metadata(stream).num_row_groups) == (table, 1)
