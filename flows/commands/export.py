@@ -131,7 +131,7 @@ def traits(
     leaves = run_flow(
         "flows.measure:traits", file=file, scale=scale, form=form, collections=collection, settings=settings
     )
-    _done(leaves, file, as_json, "leaves")
+    _done(leaves, file, as_json, "leaves or pieces")
 
 
 def _done(rows: int, file: str, as_json: bool, unit: str = "rows") -> None:
