@@ -17,7 +17,6 @@ DESCRIPTORS: dict[str, str] = {
     "lbp": "leafcore.descriptors.lbp:LBP",
     "margin": "leafcore.descriptors.margin:Margin",
     "midrib": "leafcore.descriptors.midrib:Midrib",
-    "outline_angles": "leafcore.descriptors.outline_angles:OutlineAngles",
     "phog": "leafcore.descriptors.phog:PHOG",
     "polar_fourier": "leafcore.descriptors.polar_fourier:PolarFourier",
     "relief": "leafcore.descriptors.relief:Relief",
