@@ -58,7 +58,7 @@ def main() -> None:
         scheduler = client.run_on_scheduler(cpu_and_megabytes)[0] - idle
         cpu, megabytes = zip(*client.run(cpu_and_megabytes).values(), strict=True)
         assert first.output["processed"] == images, first.output
-        print(f"Simulation: {options.threads} workers good for {options.threads / cost:,.0f} images a second")
+        print(f"Simulation: {options.threads} workers that sleep {options.milliseconds:g} ms an image")
         print(
             f"{images:,} new images: {first.seconds:.1f} s, {images / first.seconds:,.0f} a second in all, "
             f"{steady_rate(next(Path(workspace, 'features').iterdir())):,.0f} while committing"
