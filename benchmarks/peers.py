@@ -12,7 +12,7 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -72,8 +72,7 @@ def descriptor_cases(files: list[bytes], rounds: int) -> Iterator[Case]:
         inputs = [_pixels(specimen, pyramid=name == "leaf") for specimen in specimens]
         for key in keys:
             describe = descriptors[key].describe
-            # The peers get the leaf recipe's pyramid ready made, so we do too.
-            fresh: Callable[[Specimen], Specimen] = (lambda same: same) if name == "leaf" else replace
+            fresh = _with_pyramid_only if name == "leaf" else replace
             ours = each_milliseconds(lambda it, d=describe, f=fresh: d(f(it)), specimens, rounds)
             yield Case(key, inputs, ours, stages[key] / sum(stages.values()) if key in stages else None)
 
@@ -112,9 +111,15 @@ def dinov2_milliseconds(files: list[bytes], rounds: int) -> float:
     return milliseconds(describe, [files], rounds) / len(files)
 
 
+def _with_pyramid_only(specimen: Specimen) -> Specimen:
+    """The peers get the leaf recipe's pyramid ready made, so we do too, but not the samples taken from it."""
+    vars(specimen.surface).pop("samples", None)
+    return specimen
+
+
 def _pixels(specimen: Specimen, pyramid: bool) -> dict[str, Array]:
     levels = specimen.surface.levels if pyramid else ()
-    arrays = {f"level{index}": level.light for index, level in enumerate(levels)}
+    arrays = {f"level{index}": light for index, (light, _) in enumerate(levels)}
     return {"rgb": specimen.rgb, "grey": specimen.grey, "mask": specimen.mask, **arrays}
 
 
