@@ -25,7 +25,8 @@ def folder_rows(paths: list[str], pattern: str | None) -> Iterator[pa.Table]:
     # Numbering often starts afresh in each species' folder, and is then no catalogue's.
     spread = Counter(n for inside in folders.values() if pattern for n in set(map(number_in, inside)))
     rows: list[tuple[str, str | None, str | None]] = []
-    labels, owners = [], []
+    labels: list[dict[str, Any]] = []
+    owners: list[int] = []
     for folder, inside in folders.items():
         views = Counter(names := specimen_names(inside))
         for path, name in zip(inside, names, strict=True):
