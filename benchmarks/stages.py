@@ -15,6 +15,7 @@ from leafcore.duplicates import signature
 from leafcore.errors import ImageError
 from leafcore.extraction import extract
 from leafcore.images import SUFFIXES, decode
+from leafcore.parts import BatchedDescriptor
 from leafcore.quality import assess
 from leafcore.recipes import Recipe, load_recipe
 from tasks.worker import use_one_thread
@@ -41,7 +42,9 @@ def measurable(files: list[bytes], recipe: Recipe) -> list[bytes]:
 
 def whole_milliseconds(files: list[bytes], recipe: Recipe, rounds: int) -> float:
     """Per image, from bytes to features, by the function that the flows call."""
-    batches = [files[start : start + 16] for start in range(0, len(files), 16)]
+    # Image by image like the floor, whose quickest rounds would otherwise dodge more noise than ours.
+    step = 16 if any(isinstance(part, BatchedDescriptor) for part in recipe.descriptors.values()) else 1
+    batches = [files[start : start + step] for start in range(0, len(files), step)]
     return (
         milliseconds(lambda batch: list(extract(batch, recipe)), batches, rounds) * len(batches) / len(files)
     )
