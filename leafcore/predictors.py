@@ -130,16 +130,16 @@ class KernelMachine:
         return scores
 
 
-def _log_votes(voted: Array, weights: Array, classes: int) -> Array:
+def _log_votes(voted: Array, classes: int) -> Array:
     cells = (voted + np.arange(len(voted))[:, None] * classes).ravel()
-    votes = np.bincount(cells, np.broadcast_to(weights, voted.shape).ravel(), len(voted) * classes)
-    shares: Array = votes.reshape(-1, classes) / weights.sum()
-    return np.log(shares + 0.01, dtype=np.float32)
+    shares = np.bincount(cells, minlength=len(voted) * classes).reshape(-1, classes) / voted.shape[1]
+    scores: Array = np.log(shares + 0.01, dtype=np.float32)
+    return scores
 
 
 @dataclass(eq=False)
 class Neighbours:
-    """A vote of the `k` nearest points. The nearer neighbour breaks a tie."""
+    """A vote of the `k` nearest points. Classes that tie rank by their nearest point. `labels` is sorted."""
 
     points: Array
     labels: Array
@@ -147,10 +147,11 @@ class Neighbours:
 
     def scores(self, points: Points) -> Array:
         distances = points.squared_distances(self.points)
-        nearest = np.argpartition(distances, self.k - 1, axis=1)[:, : self.k]
-        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1)
-        voted = self.labels[np.take_along_axis(nearest, order, axis=1)]
-        return _log_votes(voted, 1 + 0.01 * 0.5 ** np.arange(self.k), self.labels.max() + 1)
+        voters = np.argpartition(distances, self.k - 1, axis=1)[:, : self.k]
+        nearest = np.minimum.reduceat(distances, np.unique(self.labels, return_index=True)[1], axis=1) + 1e-9
+        closeness: Array = nearest.min(axis=1, keepdims=True) / nearest
+        scores: Array = _log_votes(self.labels[voters], nearest.shape[1]) + closeness * (0.5 / self.k)
+        return scores
 
 
 @dataclass(eq=False)
@@ -192,7 +193,7 @@ class Forest:
             nodes[moving] = there = self.children[here, right.view(np.uint8)]
             moving = moving[there != here]
         voted = self.label[nodes].reshape(-1, len(self.roots))
-        return _log_votes(voted, np.ones(len(self.roots)), self.classes)
+        return _log_votes(voted, self.classes)
 
 
 @dataclass(eq=False)

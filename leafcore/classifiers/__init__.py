@@ -1,10 +1,11 @@
 """Candidate classifiers, by the name that `--classifier` and `make_classifier` take."""
 
+# A tie goes to the earlier, so those with finely graded probabilities come first.
 CLASSIFIERS = {
-    "lda": "leafcore.classifiers.lda:LinearDiscriminant",
     "svm": "leafcore.classifiers.svm:SupportVectors",
+    "lda": "leafcore.classifiers.lda:LinearDiscriminant",
     "ann": "leafcore.classifiers.ann:Perceptron",
+    "pnn": "leafcore.classifiers.pnn:ParzenWindows",
     "knn": "leafcore.classifiers.knn:NearestNeighbours",
     "rf": "leafcore.classifiers.forest:RandomForest",
-    "pnn": "leafcore.classifiers.pnn:ParzenWindows",
 }

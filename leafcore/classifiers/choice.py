@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from leafcore.arrays import Array
+from leafcore.classifiers import CLASSIFIERS
 from leafcore.classifiers.calibration import Tally
 from leafcore.classifiers.learner import Candidate
 from leafcore.classifiers.trials import (
@@ -32,6 +33,8 @@ FOLDS = 5
 _MAX_EXHAUSTIVE_ROWS = 10_000
 _MAX_EXHAUSTIVE_CELLS = 1_000_000
 _TUNING_ROWS = 20_000
+# A quarter of what one confident mistake adds. Where none errs, the lowest loss marks only the boldest.
+_TIE = 0.5
 
 
 class Executor(Protocol):
@@ -125,6 +128,7 @@ def cross_validate(
     order = np.argsort(np.concatenate([split.test for split in splits]))
     final = _pool(outer)
     winner = _best(final)
+    standings = _standings(rows, splits, predicted, final, _pool(inner))
     return Verdict(
         winner,
         final[winner].temperature,
@@ -134,7 +138,7 @@ def cross_validate(
             np.concatenate([part.own for part in chosen])[order],
         ),
         np.concatenate(results[len(handles) :])[order],
-        _standings(rows, splits, predicted, final, _pool(inner)),
+        sorted(standings, key=lambda it: (it.name != winner.name, it.stopped_early, it.loss)),
         _economies(rows, field),
     )
 
@@ -209,8 +213,12 @@ def _pool(trials: Iterable[Trial], fold: int | None = None) -> dict[Candidate, T
 
 
 def _best(tallies: Mapping[Candidate, Tally]) -> Candidate:
-    """The lowest loss among those that were tried on the most rows."""
-    return min(tallies, key=lambda candidate: (-tallies[candidate].rows, tallies[candidate].loss))
+    """The lowest loss among those tried on the most rows. Near ties go by the order of CLASSIFIERS."""
+    rows = max(tally.rows for tally in tallies.values())
+    losses = {candidate: tally.loss for candidate, tally in tallies.items() if tally.rows == rows}
+    allowed = min(losses.values()) + _TIE / max(1, rows)
+    tied = [candidate for candidate, loss in losses.items() if loss <= allowed]
+    return min(tied, key=lambda candidate: (list(CLASSIFIERS).index(candidate.name), losses[candidate]))
 
 
 def _by_name(field: Iterable[Candidate]) -> dict[str, list[Candidate]]:
@@ -258,7 +266,7 @@ def _standings(
         standings.append(
             Standing(name, best.learner.model_dump(), float(accuracy), by_fold, tallies[best].loss, stopped)
         )
-    return sorted(standings, key=lambda standing: (standing.stopped_early, standing.loss))
+    return standings
 
 
 def _economies(rows: Rows, field: Sequence[Candidate]) -> list[str]:

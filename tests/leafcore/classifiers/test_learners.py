@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
@@ -60,6 +61,11 @@ def test_knn_agrees_with_scikit_learn_where_the_vote_is_not_tied():
     clear = shares.max(axis=1) > 0.5
     assert clear.mean() > 0.5
     assert (scores(NearestNeighbours(k=5)).argmax(axis=1) == shares.argmax(axis=1))[clear].all()
+
+
+def test_knn_ranks_classes_with_no_vote_by_their_nearest_point():
+    nearest = cdist(HELD, TRAIN).reshape(len(HELD), 4, -1).min(axis=2)
+    assert (np.argsort(-scores(NearestNeighbours(k=1))) == np.argsort(nearest)).all()
 
 
 def test_pnn_is_a_kernel_density_per_class():
