@@ -9,7 +9,7 @@ demo: setup
 	$(BIN)/leafflow demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
 
 lint: setup
 	$(BIN)/ruff check .
