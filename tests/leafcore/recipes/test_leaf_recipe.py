@@ -106,10 +106,11 @@ def test_a_silhouette_has_no_texture():
 
 def test_patterns_agree_with_scikit_image():
     specimen = specimen_of(ellipse(200, 120))
+    # They interpolate the diagonal neighbours at 2.12 pixels, where we take the pixels at 2.
     light, inside = specimen.surface.levels[1]
     theirs = local_binary_pattern(np.rint(light * 1e6).astype(int), 8, 3, "uniform")[inside > 0]
     ours = LEAF.descriptors["blade_patterns"].describe(specimen).reshape(4, 4, 10)[1, 1] ** 2
-    assert ours == pytest.approx(np.bincount(theirs.astype(int), minlength=10) / len(theirs), abs=0.03)
+    assert ours == pytest.approx(np.bincount(theirs.astype(int), minlength=10) / len(theirs), abs=0.05)
 
 
 @pytest.mark.parametrize("degrees", [30, 45, 60])
