@@ -2,8 +2,10 @@
 
 import os
 
-# Set before Prefect is imported. It calls home by default; a user's own choice stands.
+# Set before the libraries are imported; a user's own choice stands. Prefect calls home by default, and
+# Arrow's own allocator is slow to give memory back.
 for _name, _value in {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
