@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -16,7 +16,8 @@ from leafcore.networks.weights import Weights, find_weights
 from leafcore.parts import BatchedDescriptor
 from leafcore.specimen import Specimen
 
-_POOLS = {
+Pool = Literal["summary", "mean", "spread"]
+_MEANINGS = {
     "summary": "for the view as a whole",
     "mean": "averaged over the plant",
     "spread": "as its standard deviation over the plant",
@@ -33,7 +34,8 @@ class Embedding(BatchedDescriptor):
     """
 
     model: str = Field("facebook/dinov2-small", min_length=1)
-    depths: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field((0.5, 0.67, 1.0), min_length=1)
+    depths: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field((0.67, 1.0), min_length=1)
+    pools: tuple[Pool, ...] = Field(("summary", "mean"), min_length=1)
     align: bool = True
     clean_edges: bool = True
     views: tuple[View, ...] = Field((View(size=224), View(size=224, turn=180)), min_length=1)
@@ -45,14 +47,19 @@ class Embedding(BatchedDescriptor):
         folder = os.path.expanduser(model)
         return os.path.abspath(folder) if os.path.isdir(folder) else model
 
+    @field_validator("pools")
+    @classmethod
+    def _each_once(cls, pools: tuple[Pool, ...]) -> tuple[Pool, ...]:
+        return tuple(dict.fromkeys(pools))
+
     def identity(self) -> dict[str, object]:
         return super().identity() | {"model": self._digest}
 
     def columns(self) -> dict[str, str]:
         return {
-            f"layer{layer}_{pool}_{channel}": f"channel {channel} of layer {layer}, {meaning}"
+            f"layer{layer}_{pool}_{channel}": f"channel {channel} of layer {layer}, {_MEANINGS[pool]}"
             for layer, width in self._widths(self._weights()).items()
-            for pool, meaning in _POOLS.items()
+            for pool in self.pools
             for channel in range(width)
         }
 
@@ -61,12 +68,14 @@ class Embedding(BatchedDescriptor):
         network, widths = load_network(weights), self._widths(weights)
         plants = [cut_out(specimen, self.clean_edges) for specimen in specimens]
         plants = [upright(plant) for plant in plants] if self.align else plants
-        rows = np.zeros((len(plants), len(_POOLS) * sum(widths.values())), np.float32)
+        rows = np.zeros((len(plants), len(self.pools) * sum(widths.values())), np.float32)
         for view in self.views:
             canvases = (view.render(plant, network.skips_background) for plant in plants)
             for row, layers in zip(rows, network.run(canvases, list(widths)), strict=True):
-                row += np.concatenate([_pooled(tokens) for tokens in layers]) / len(self.views)
-        return rows
+                row += np.concatenate(
+                    [pooled[pool] for pooled in map(_pooled, layers) for pool in self.pools]
+                )
+        return rows / len(self.views)
 
     @cached_property
     def _digest(self) -> str:
@@ -89,8 +98,9 @@ class Embedding(BatchedDescriptor):
         return {layer: widths[layer - 1] for layer in layers}
 
 
-def _pooled(tokens: Tokens) -> Array:
+def _pooled(tokens: Tokens) -> dict[str, Array]:
     # The constant matters only for a plant so thin that it vanishes from the view.
     weights = (tokens.cover + 1e-9) / (tokens.cover + 1e-9).sum()
     mean = weights @ tokens.local
-    return np.concatenate([tokens.summary, mean, np.sqrt(weights @ np.square(tokens.local - mean))])
+    spread = np.sqrt(weights @ np.square(tokens.local - mean))
+    return {"summary": tokens.summary, "mean": mean, "spread": spread}

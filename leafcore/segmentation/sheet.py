@@ -61,7 +61,8 @@ def _without_tape(marks: Array, darkness: Array, unit: float) -> Array:
     if not marks.any():
         return marks
     pale: Array = darkness < int(_TAPE_LEVEL * np.median(darkness[marks.view(bool)][::5]))
-    pale_blade = cv2.morphologyEx(marks & pale, cv2.MORPH_OPEN, square(_TAPE_WIDTH * unit))
+    pale_marks: Array = marks & pale
+    pale_blade = cv2.morphologyEx(pale_marks, cv2.MORPH_OPEN, square(_TAPE_WIDTH * unit))
     kept: Array = marks & (~pale | cv2.dilate(pale_blade, square(2 * _TAPE_WIDTH * unit)))
     return kept
 

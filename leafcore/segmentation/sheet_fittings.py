@@ -104,7 +104,7 @@ def _lies_free(rectangle: Array, solid: Array, extent: Array, unit: float) -> bo
     window, inside = _window(rectangle, solid, odd(2 * _MARGIN * unit))
     near = cv2.dilate(inside, square(2 * _MARGIN * unit))
     around: Array = cv2.dilate(near, square(3)) - near
-    contact = cv2.countNonZero(solid[window] & extent[window] & around)
+    contact = int(np.count_nonzero(solid[window] & extent[window] & around))
     return contact < _MOST_CONTACT * cv2.arcLength(rectangle.astype(np.float32), closed=True)
 
 

@@ -88,7 +88,9 @@ def test_values_are_those_of_transformers_on_the_plants_patches_pooled_by_cover(
     first, *local = standardised(state[0])
     mean = np.average(local, axis=0, weights=cover[cover > 0])
     spread = np.sqrt(np.average((local - mean) ** 2, axis=0, weights=cover[cover > 0]))
-    ours = Embedding(depths=[1], align=False, views=[View(size=126)]).describe(specimen)
+    ours = Embedding(
+        depths=[1], pools=["summary", "mean", "spread"], align=False, views=[View(size=126)]
+    ).describe(specimen)
     assert ours == pytest.approx(np.concatenate([first, mean, spread]), abs=2e-3)
 
 
@@ -102,7 +104,7 @@ def ellipses():
 @pytest.mark.parametrize(
     ("recipe", "pinned"),
     [
-        ("leaf-deep", [-0.343, -0.061, 0.688, 0.822, 0.243, 0.765, 0.093, 0.626]),
+        ("leaf-deep", [-0.275, -0.988, -0.715, -0.025, 2.189, -1.728, -0.04, 0.404]),
         ("sheet", [-0.353, 0.249, -0.133, 0.515, 1.757, -1.116, -0.943, 0.308]),
     ],
 )
