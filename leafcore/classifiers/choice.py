@@ -1,12 +1,7 @@
-"""Nested cross-validation: tune every candidate, choose one, and score the choice on rows that had no say.
-
-A model fitted without folds i and j is scored on j to choose for i, and on i to choose for j. Five folds
-thus need ten inner fits where the textbook needs twenty.
-"""
+"""Nested cross-validation: tune every candidate, choose one, and score the choice on rows that had no say."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +10,7 @@ from leafcore.arrays import Array
 from leafcore.classifiers import CLASSIFIERS
 from leafcore.classifiers.calibration import Tally
 from leafcore.classifiers.learner import Candidate
+from leafcore.classifiers.splits import can_fit, inner_splits, is_large, outer_splits
 from leafcore.classifiers.trials import (
     RANKED,
     Predictions,
@@ -27,12 +23,8 @@ from leafcore.classifiers.trials import (
 )
 from leafcore.errors import TrainingError
 from leafcore.recipes import Training
-from leafcore.sampling import assign_folds, stratified_sample
 
 FOLDS = 5
-_MAX_EXHAUSTIVE_ROWS = 10_000
-_MAX_EXHAUSTIVE_CELLS = 1_000_000
-_TUNING_ROWS = 20_000
 # A quarter of what one confident mistake adds. Where none errs, the lowest loss marks only the boldest.
 _TIE = 0.5
 
@@ -67,7 +59,10 @@ class Standing:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`predictions` and `novelty` are out of fold, each fold with the candidate that the others chose."""
+    """`predictions` are out of fold, each fold with the candidate that the others chose.
+
+    `novelty` is out of fold too, but lowered to the level expected of a model that is fitted on every row.
+    """
 
     winner: Candidate
     temperature: float
@@ -82,13 +77,13 @@ def choose(
 ) -> tuple[Candidate, float]:
     """The best candidate and its temperature by plain cross-validation, for when no score is reported."""
     executor = InProcess()
-    if _is_large(rows):
-        splits = _inner_splits(rows)
+    if is_large(rows):
+        splits = inner_splits(rows)
     else:
-        splits = [split for split in _outer_splits(rows) if _can_fit(split, rows)]
+        splits = [split for split in outer_splits(rows) if can_fit(split, rows)]
     if not splits:
         return field[0], 1.0
-    trials = [_submit(executor, features, rows, split, training, field, {})[1] for split in splits]
+    trials = [_submit(executor, features, rows, split, training, field, {}, False)[1] for split in splits]
     tallies = _pool(trial for of_split in trials for trial in of_split)
     winner = _best(tallies)
     return winner, tallies[winner].temperature
@@ -98,22 +93,28 @@ def cross_validate(
     features: Any, rows: Rows, training: Training, field: Sequence[Candidate], executor: Executor
 ) -> Verdict:
     """`features` is the matrix, or the executor's handle on it."""
-    splits, inner_splits = _outer_splits(rows), _inner_splits(rows)
-    informed = {fold for split in inner_splits for fold in np.unique(split.informs).tolist()}
-    if not all(_can_fit(split, rows) for split in splits) or len(informed) < len(splits):
+    splits, tuning_splits = outer_splits(rows), inner_splits(rows)
+    informed = {fold for split in tuning_splits for fold in np.unique(split.informs).tolist()}
+    if not all(can_fit(split, rows) for split in splits) or len(informed) < len(splits):
         raise TrainingError(
             "too few independent specimens to cross-validate: a fold leaves fewer than two species to learn "
             "from; add specimens, or hold out by a column with more values"
         )
-    submitted = [_submit(executor, features, rows, split, training, field, {})[1] for split in inner_splits]
-    inner = executor.gather([trial for of_split in submitted for trial in of_split], "Tuning")
+    handles, novelty = [], []
+    for split in tuning_splits:
+        fold, trials = _submit(executor, features, rows, split, training, field, {})
+        handles += trials
+        novelty.append(executor.submit(novelty_of, fold))
+    del fold
+    results = executor.gather(handles + novelty, "Tuning")
+    inner, inner_novelty = results[: len(handles)], np.concatenate(results[len(handles) :])
 
     tuning = [_pool(inner, fold) for fold in range(len(splits))]
     handles, novelty = [], []
     for split, tallies in zip(splits, tuning, strict=True):
-        tuned = _survivors(tallies) if _is_large(rows) else _tuned(tallies)
+        tuned = _survivors(tallies) if is_large(rows) else _tuned(tallies)
         temperatures = {entrant: tallies[entrant].temperature for entrant in tuned}
-        entrants = tuned if _is_large(rows) else field
+        entrants = tuned if is_large(rows) else field
         fold, trials = _submit(executor, features, rows, split, training, entrants, temperatures)
         handles += trials
         novelty.append(executor.submit(novelty_of, fold))
@@ -126,6 +127,8 @@ def cross_validate(
         predicted[next(iter(trial.tallies))[1]] |= trial.predictions
     chosen = [of_fold[_best(tallies)] for of_fold, tallies in zip(predicted, tuning, strict=True)]
     order = np.argsort(np.concatenate([split.test for split in splits]))
+    outer_novelty = np.concatenate(results[len(handles) :])[order]
+    gain = _gain_of_refit(inner_novelty.mean() - outer_novelty.mean(), tuning_splits, splits)
     final = _pool(outer)
     winner = _best(final)
     standings = _standings(rows, splits, predicted, final, _pool(inner))
@@ -137,10 +140,17 @@ def cross_validate(
             np.concatenate([part.probabilities for part in chosen])[order],
             np.concatenate([part.own for part in chosen])[order],
         ),
-        np.concatenate(results[len(handles) :])[order],
+        outer_novelty - gain,
         sorted(standings, key=lambda it: (it.name != winner.name, it.stopped_early, it.loss)),
         _economies(rows, field),
     )
+
+
+def _gain_of_refit(step: float, inner: Sequence[Split], outer: Sequence[Split]) -> float:
+    """Novelty falls as 1 / rows. Extend its `step` from the inner fits to the outer on to all rows."""
+    fewer, more = (np.mean([len(split.train) for split in splits]) for splits in (inner, outer))
+    everything = sum(len(split.test) for split in outer)
+    return float(max(step, 0) * (1 / more - 1 / everything) / max(1 / fewer - 1 / more, 0.25 / everything))
 
 
 def _submit(
@@ -151,56 +161,13 @@ def _submit(
     training: Training,
     entrants: Sequence[Candidate],
     temperatures: Mapping[Candidate, float],
+    novel: bool = True,
 ) -> tuple[Any, list[Any]]:
-    fold = executor.submit(prepare_fold, features, rows, split, training, tuple(entrants), bool(temperatures))
+    fold = executor.submit(prepare_fold, features, rows, split, training, tuple(entrants), novel)
     return fold, [
         executor.submit(run_trial, fold, training, tuple(settings), temperatures)
         for settings in _by_name(entrants).values()
     ]
-
-
-def _is_large(rows: Rows) -> bool:
-    count = len(rows.labels)
-    return bool(count > _MAX_EXHAUSTIVE_ROWS or count * (rows.labels.max() + 1) > _MAX_EXHAUSTIVE_CELLS)
-
-
-def _split(rows: Rows, available: Array, scored: Array, informs: Array) -> Split:
-    # Folds made from a user's column can cut through a group, so its other rows are not fitted on.
-    train = available & ~np.isin(rows.groups, rows.groups[scored])
-    return Split(np.flatnonzero(train), np.flatnonzero(scored), informs[scored])
-
-
-def _can_fit(split: Split, rows: Rows) -> bool:
-    return len(np.unique(rows.labels[split.train])) > 1 and len(split.test) > 0
-
-
-def _outer_splits(rows: Rows) -> list[Split]:
-    folds = rows.folds
-    return [_split(rows, folds != fold, folds == fold, folds) for fold in range(folds.max() + 1)]
-
-
-def _inner_splits(rows: Rows) -> list[Split]:
-    folds, count = rows.folds, int(rows.folds.max()) + 1
-    pairs = list(combinations(range(count), 2)) if count > 2 else []
-    sampled = np.ones(len(folds), bool)
-    if _is_large(rows):
-        pairs = [(fold, (fold + 1) % count) for fold in range(0, count, 2)] if pairs else []
-        sampled[:] = False
-        sampled[stratified_sample(rows.labels, max(_TUNING_ROWS, 10 * rows.labels.max()), rows.seed)] = True
-    splits = []
-    for first, second in pairs:
-        scored = (folds == first) | (folds == second)
-        splits.append(_split(rows, sampled & ~scored, sampled & scored, first + second - folds))
-    splits = [split for split in splits if _can_fit(split, rows)]
-
-    # A fold that no pair can serve, as when there are only two, has its training rows divided afresh.
-    served = {fold for split in splits for fold in np.unique(split.informs).tolist()}
-    for fold in sorted(set(range(count)) - served):
-        others, thirds = sampled & (folds != fold), np.full(len(folds), -1)
-        thirds[others] = assign_folds(rows.labels[others], rows.groups[others], 3, rows.seed)
-        informs = np.full(len(folds), fold)
-        splits += [_split(rows, others & (thirds != third), thirds == third, informs) for third in range(3)]
-    return [split for split in splits if _can_fit(split, rows)]
 
 
 def _pool(trials: Iterable[Trial], fold: int | None = None) -> dict[Candidate, Tally]:
@@ -272,6 +239,6 @@ def _standings(
 def _economies(rows: Rows, field: Sequence[Candidate]) -> list[str]:
     size = len(rows.labels), int(rows.labels.max()) + 1
     notes = [f"{entrant.name} {note}" for entrant in field if (note := entrant.learner.economy(*size))]
-    if _is_large(rows):
+    if is_large(rows):
         notes.append("settings are tuned on a stratified sample, and classifiers far behind there stop early")
     return list(dict.fromkeys(notes))

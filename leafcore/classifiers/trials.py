@@ -74,7 +74,7 @@ class Fitted:
 
 
 def prepare_fold(
-    features: Array, rows: Rows, split: Split, training: Training, entrants: Sequence[Candidate], outer: bool
+    features: Array, rows: Rows, split: Split, training: Training, entrants: Sequence[Candidate], novel: bool
 ) -> Fold:
     front = Front(
         features[split.train], rows.labels[split.train], rows.groups[split.train], training, rows.seed
@@ -84,7 +84,7 @@ def prepare_fold(
     for key in {view_key(entrant.learner, training) for entrant in entrants}:
         projection, examples = front.view(key)
         views[key] = examples, Points(projection.apply(held))
-    novelty = front.discriminant.novelty(_NOVELTY_SHRINKAGE).score(held) if outer else np.empty(0)
+    novelty = front.discriminant.novelty(_NOVELTY_SHRINKAGE).score(held) if novel else np.empty(0)
     return Fold(views, front.classes, rows.labels[split.test], split.informs, novelty)
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leafcore.classifiers import choice
+from leafcore.classifiers import splits
 from leafcore.classifiers.choice import InProcess, cross_validate
 from leafcore.classifiers.learner import candidates
 from leafcore.errors import RecipeError, TrainingError
@@ -77,7 +77,7 @@ def test_the_classifier_that_suits_the_data_wins():
 
 
 def test_on_large_data_a_hopeless_classifier_stops_early_and_the_verdict_says_so(monkeypatch):
-    monkeypatch.setattr(choice, "_MAX_EXHAUSTIVE_ROWS", 100)
+    monkeypatch.setattr(splits, "_MAX_EXHAUSTIVE_ROWS", 100)
     points = np.random.default_rng(0).normal(size=(600, 2)).astype(np.float32)
     rows = rows_of((points[:, 0] * points[:, 1] > 0).astype(int))
     verdict = verdict_of(points, rows, Training(classifiers=["lda", "knn"], projection="none"))
