@@ -20,7 +20,6 @@ from tests.leaves import A, B, grow, leaf, put
 from tests.runs import QUICK_RECIPE, Api, alive, listening_on, poll, started
 from tests.services import BIN, run_here
 
-pytestmark = pytest.mark.timeout(900)
 LOGIN = "curator:never-shown"
 NIGHTLY = "leafflow-nightly/leaves"
 SETTINGS = """

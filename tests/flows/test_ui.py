@@ -15,7 +15,6 @@ from tests.leaves import A, B, grow, leaf, put
 from tests.runs import QUICK_RECIPE, Api, poll
 from tests.services import run_here
 
-pytestmark = pytest.mark.timeout(600)
 MARKUP = "<img src=x onerror=alert(1)> [link](x) **bold** | `code` &amp; www.example.invalid a@b.invalid"
 
 

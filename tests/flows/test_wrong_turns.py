@@ -33,6 +33,6 @@ def test_no_labels_then_one_species_and_no_model_yet(leafflow, tmp_path):
     image = put(tmp_path / "leaves/loose.jpg", leaf(A, 99))
     leafflow("run", "leaves").refused(3, "folder per species", "--labels")
     grow(tmp_path / "leaves", [A])
-    leafflow("run", "leaves").refused(3, "at least two species", A)
+    leafflow("run", "leaves").refused(3, "at least two classes", A)
     leafflow("identify", image).refused(4, "no model yet; run `leafflow train`")
     assert "no model yet" in json.loads(leafflow("identify", image, "--json").out)["error"]

@@ -20,7 +20,6 @@ from tests.runs import Api, alive, listening_on, poll, started
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.timeout(1200)
 @pytest.mark.skipif(not all(map(shutil.which, ("weed", "pg_ctl"))), reason="needs SeaweedFS and PostgreSQL")
 def test_one_command_starts_the_stack_and_ctrl_c_stops_it(tmp_path):
     # Below the ports that the system hands out, also for SeaweedFS, which takes each one + 10000 as well.

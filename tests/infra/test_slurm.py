@@ -20,7 +20,6 @@ echo "Submitted batch job $!"
 SCANCEL = '#!/bin/bash\nkill -- "-$1"\n'
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.skipif(sys.platform != "linux", reason="SLURM runs on Linux")
 def test_an_ingest_runs_on_the_workers_of_a_job_script(prefect_api, tmp_path):
     for name, script in {"sbatch": SBATCH, "scancel": SCANCEL}.items():

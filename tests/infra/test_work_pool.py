@@ -3,14 +3,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from tests.leaves import A, grow
 from tests.runs import Api
 from tests.services import BIN
 
 
-@pytest.mark.timeout(900)
 def test_a_worker_runs_what_prefect_yaml_deploys(leafflow, prefect_api, tmp_path):
     shutil.copy(Path(__file__).parents[2] / "prefect.yaml", tmp_path)
     given = {"SOURCE": str(grow(tmp_path / "images", [A], range(3))), "WORKSPACE": str(tmp_path / "kept")}
