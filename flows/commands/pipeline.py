@@ -54,14 +54,18 @@ def demo(
     answers = version.load().identify([image.read() for image in fresh.values()])
     result["synthetic"] = True
     rows = [
-        (image.name, drawn, answer.species or answer.status, f"{answer.confidence or 0:.0%}")
+        (image.name, drawn, answer.top[0].species, f"{answer.confidence:.0%}", answer.status)
         for (drawn, image), answer in zip(fresh.items(), answers, strict=True)
     ]
     lines = [
         "These leaves and their species are synthetic, so the scores say nothing about real ones.",
         *_run_summary(result),
         "New leaves:",
-        *(f"  {line}" for line in common.columns(["image", "drawn as", "answer", "confidence"], rows)),
+        *(
+            f"  {line}"
+            for line in common.columns(["image", "drawn as", "ranked first", "confidence", "status"], rows)
+        ),
+        "One known leaf in twenty comes back unknown, so that strangers do; --keep-known moves that.",
         "Next, with a folder per species: leafflow run MY_IMAGES",
     ]
     say(result, as_json, lines)

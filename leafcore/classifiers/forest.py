@@ -37,7 +37,7 @@ class RandomForest(Learner):
         for _ in range(self.trees):
             drawn = random.integers(len(labels), size=min(len(labels), _MAX_TREE_ROWS))
             weights = np.bincount(drawn, minlength=len(labels))
-            nodes = _grow(bins, labels, weights, tried, random.integers(2**31))
+            nodes = _grow(bins, labels, weights, tried, int(random.integers(2**31)))
             nodes[:, 3:5] += roots[-1]
             trees.append(nodes)
             roots.append(roots[-1] + len(nodes))
