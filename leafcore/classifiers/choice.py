@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from leafcore.recipes import Training
 FOLDS = 5
 # A quarter of what one confident mistake adds. Where none errs, the lowest loss marks only the boldest.
 _TIE = 0.5
+# A split, the candidates to fit on it, and the temperatures of those whose predictions are wanted.
+_Plan: TypeAlias = tuple[Split, Sequence[Candidate], Mapping[Candidate, float]]
 
 
 class Executor(Protocol):
@@ -100,34 +102,23 @@ def cross_validate(
             "too few independent specimens to cross-validate: a fold leaves fewer than two species to learn "
             "from; add specimens, or hold out by a column with more values"
         )
-    handles, novelty = [], []
-    for split in tuning_splits:
-        fold, trials = _submit(executor, features, rows, split, training, field, {})
-        handles += trials
-        novelty.append(executor.submit(novelty_of, fold))
-    del fold
-    results = executor.gather(handles + novelty, "Tuning")
-    inner, inner_novelty = results[: len(handles)], np.concatenate(results[len(handles) :])
+    plans: list[_Plan] = [(split, field, {}) for split in tuning_splits]
+    inner, inner_novelty = _run_stage(executor, features, rows, training, plans, "Tuning")
 
     tuning = [_pool(inner, fold) for fold in range(len(splits))]
-    handles, novelty = [], []
+    plans = []
     for split, tallies in zip(splits, tuning, strict=True):
         tuned = _survivors(tallies) if is_large(rows) else _tuned(tallies)
         temperatures = {entrant: tallies[entrant].temperature for entrant in tuned}
-        entrants = tuned if is_large(rows) else field
-        fold, trials = _submit(executor, features, rows, split, training, entrants, temperatures)
-        handles += trials
-        novelty.append(executor.submit(novelty_of, fold))
-    del fold
-    results = executor.gather(handles + novelty, "Cross-validating")
-    outer: list[Trial] = results[: len(handles)]
+        plans.append((split, tuned if is_large(rows) else field, temperatures))
+    outer, novelty = _run_stage(executor, features, rows, training, plans, "Cross-validating")
 
     predicted: list[dict[Candidate, Predictions]] = [{} for _ in splits]
     for trial in outer:
         predicted[next(iter(trial.tallies))[1]] |= trial.predictions
     chosen = [of_fold[_best(tallies)] for of_fold, tallies in zip(predicted, tuning, strict=True)]
     order = np.argsort(np.concatenate([split.test for split in splits]))
-    outer_novelty = np.concatenate(results[len(handles) :])[order]
+    outer_novelty = novelty[order]
     gain = _gain_of_refit(inner_novelty.mean() - outer_novelty.mean(), tuning_splits, splits)
     final = _pool(outer)
     winner = _best(final)
@@ -151,6 +142,20 @@ def _gain_of_refit(step: float, inner: Sequence[Split], outer: Sequence[Split]) 
     fewer, more = (np.mean([len(split.train) for split in splits]) for splits in (inner, outer))
     everything = sum(len(split.test) for split in outer)
     return float(max(step, 0) * (1 / more - 1 / everything) / max(1 / fewer - 1 / more, 0.25 / everything))
+
+
+def _run_stage(
+    executor: Executor, features: Any, rows: Rows, training: Training, plans: Sequence[_Plan], stage: str
+) -> tuple[list[Trial], Array]:
+    """Every trial of the plans, and the novelty of their scored rows end to end."""
+    handles, novelty = [], []
+    for split, entrants, temperatures in plans:
+        fold, trials = _submit(executor, features, rows, split, training, entrants, temperatures)
+        handles += trials
+        novelty.append(executor.submit(novelty_of, fold))
+    del fold
+    results = executor.gather(handles + novelty, stage)
+    return results[: len(handles)], np.concatenate(results[len(handles) :])
 
 
 def _submit(

@@ -50,7 +50,7 @@ class Discriminant:
         merit = between / (total + 1e-30) + 0.02
         scale *= np.sqrt(merit / np.average(merit, weights=(scale > 0) + 1e-9))
         self._standardise = Projection(columns, means.mean(axis=0), scale)
-        self._means = (means - self._standardise.offset) * scale
+        self._means = means - self._standardise.offset
 
         if rows < width:
             scaled = residuals(slice(None)) * scale
@@ -69,20 +69,18 @@ class Discriminant:
 
         `spread_axes` adds that many of the directions in which leaves of one class differ most.
         """
-        means = self._whiten(self._means, shrinkage)
+        means = self._whiten(self._means * self._standardise.weights, shrinkage)
         mixtures = linalg.eigh(means @ means.T, driver="evd")[1][:, ::-1][:, : min(len(means) - 1, _MAX_AXES)]
-        directions = linalg.qr(np.hstack([means.T @ mixtures, self._axes[:, :spread_axes]]), mode="economic")[
-            0
-        ].T
+        spanning = np.hstack([means.T @ mixtures, self._axes[:, :spread_axes]])
+        directions = linalg.qr(spanning, mode="economic")[0].T
         weights = (self._whiten(directions, shrinkage) * self._standardise.weights).T
         return Projection(self._standardise.columns, self._standardise.offset, np.ascontiguousarray(weights))
 
     def novelty(self, shrinkage: float) -> Novelty:
         projection = self.projection(shrinkage)
-        unscaled = self._means * reciprocal(self._standardise.weights, np.zeros(1))
         usual = self._axes * np.sqrt(np.maximum(1 - shrinkage / self._shrunk(shrinkage), 0))
         standardise = replace(self._standardise, weights=self._standardise.weights / shrinkage**0.5)
-        return Novelty(projection, unscaled @ projection.weights, standardise, usual)
+        return Novelty(projection, self._means @ projection.weights, standardise, usual)
 
     def _shrunk(self, shrinkage: float) -> Array:
         return (1 - shrinkage) * self._variances + shrinkage
