@@ -6,7 +6,7 @@ import pytest
 from distributed import Client
 
 from tests.leaves import A, B, grow, leaf, put
-from tests.services import dask_scheduler, dask_worker, run_here
+from tests.services import dask_scheduler, dask_worker
 from tests.sheets import draw_empty_sheet, draw_sheet
 
 
@@ -24,20 +24,13 @@ def sheets(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def scheduler():
     """Its worker starts with four threads for every library."""
     with (
         dask_scheduler() as address,
         dask_worker(address, "able", {"OMP_NUM_THREADS": "4", "MKL_NUM_THREADS": "4"}),
     ):
         yield address
-
-
-@pytest.fixture
-def leafflow(prefect_api, cluster, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LEAFFLOW_SCHEDULER", cluster)
-    return run_here
 
 
 def test_sheets_given_to_a_leaf_recipe_stop_before_any_is_described(leafflow, sheets, tmp_path):
@@ -68,7 +61,7 @@ def test_a_sheet_model_learns_the_plant_and_not_the_herbarium(leafflow, sheets, 
 
 
 @pytest.mark.deep
-def test_a_worker_without_the_weights_fails_the_run_and_blames_no_image(leafflow, cluster, tmp_path):
+def test_a_worker_without_the_weights_fails_the_run_and_blames_no_image(leafflow, scheduler, tmp_path):
     source = grow(tmp_path / "leaves", (A, B), range(5))
     words = "run", source, "--recipe", "leaf-deep", "--classifier", "lda", "--json"
     bare = {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
@@ -81,5 +74,5 @@ def test_a_worker_without_the_weights_fails_the_run_and_blames_no_image(leafflow
     assert (ran["ingest"]["processed"], ran["ingest"]["failed"]) == (10, [])
     (answer,) = leafflow("identify", put(f"{tmp_path}/new.jpg", leaf(B, 9)), "--json").json
     assert answer["top"][0]["species"] == B
-    with Client(cluster, set_as_default=False) as client:
+    with Client(scheduler, set_as_default=False) as client:
         assert client.submit(lambda: sys.modules["torch"].get_num_threads()).result() == 1
