@@ -93,7 +93,7 @@ def write_archive(path: Path, records: int) -> None:
         archive.writestr("meta.xml", f"<archive>{''.join(sections)}</archive>")
 
 
-def measured(work: Callable[[], Result], stage: str) -> Result:
+def measured[Result](work: Callable[[], Result], stage: str) -> Result:
     started, cpu_started = time.perf_counter(), time.process_time()
     result = work()
     seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started

@@ -36,11 +36,11 @@ class Labelled:
     names: Array
     nights: Array
 
-    def plus(self, rows: Array, names: Array | str, night: int = 1) -> "Labelled":
+    def plus(self, rows: Array, names: Array | str, night: int = 1) -> Labelled:
         more = rows, np.broadcast_to(np.array(names, object), len(rows)), np.full(len(rows), night)
         return Labelled(*map(np.concatenate, zip(vars(self).values(), more, strict=True)))
 
-    def relabelled(self, at: Array, names: Array | str) -> "Labelled":
+    def relabelled(self, at: Array, names: Array | str) -> Labelled:
         changed = replace(self, names=self.names.copy(), nights=self.nights.copy())
         changed.names[at], changed.nights[at] = names, 1
         return changed

@@ -78,7 +78,7 @@ class Campaign:
                 redone[min(later)[1] if later else earlier[-1]] += ended - started
         return redone
 
-    def _runs_until_next_kill(self, flow: "subprocess.Popen[bytes]") -> bool:
+    def _runs_until_next_kill(self, flow: subprocess.Popen[bytes]) -> bool:
         size, early = self.log.stat().st_size, self.chance.random() < 0.2
         while not early and flow.poll() is None and self.log.stat().st_size == size:
             time.sleep(0.2)
@@ -88,7 +88,7 @@ class Campaign:
             return True
         return False
 
-    def _kill(self, flow: "subprocess.Popen[bytes]") -> None:
+    def _kill(self, flow: subprocess.Popen[bytes]) -> None:
         if (victim := self.chance.choice(["flow", "worker"])) == "flow":
             flow.kill()
             flow.wait()

@@ -19,7 +19,7 @@ def best_effort(action: Callable[..., Any], *arguments: Any, **options: Any) -> 
     """A server that cannot take an artifact just now must not cost hours of work."""
     try:
         return action(*arguments, **options)
-    except (httpx.HTTPError, PrefectException):
+    except httpx.HTTPError, PrefectException:
         return None
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import ParamSpec, TypeVar
 
 from distributed import Client
 from prefect import task
@@ -15,9 +14,6 @@ from flows.settings import Settings
 from tasks.cluster import Cluster
 from tasks.retries import patience
 from tasks.workspace import Workspace
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -37,14 +33,14 @@ def open_context(settings: Settings, workspace: Workspace) -> Iterator[Context]:
             yield Context(settings, workspace, cluster)
 
 
-def stage(
+def stage[**Arguments, Result](
     name: str,
-    function: Callable[_Arguments, _Result],
-    *arguments: _Arguments.args,
-    **options: _Arguments.kwargs,
-) -> _Result:
+    function: Callable[Arguments, Result],
+    *arguments: Arguments.args,
+    **options: Arguments.kwargs,
+) -> Result:
     """Call `function` as a Prefect task. Its arguments and result are hidden: Prefect would search them."""
-    results: list[_Result] = []
+    results: list[Result] = []
 
     @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
     def run_stage() -> None:

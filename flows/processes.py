@@ -29,7 +29,7 @@ _START_SECONDS = 240
 @dataclass(frozen=True)
 class Server:
     name: str
-    process: "subprocess.Popen[bytes]"
+    process: subprocess.Popen[bytes]
     log: IO[bytes]
 
     def wait_until(self, ready: Callable[[], object]) -> None:

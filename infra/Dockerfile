@@ -1,6 +1,6 @@
 # One image for the Prefect server, the Dask scheduler, its workers and `leafflow serve`.
 # From the repository's root: docker build --file infra/Dockerfile --tag leafflow .
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 RUN pip install --no-cache-dir uv==0.14.0
 WORKDIR /source
 ENV UV_PROJECT_ENVIRONMENT=/opt/leafflow UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
@@ -13,7 +13,7 @@ COPY leafcore leafcore
 COPY tasks tasks
 RUN uv sync --locked --no-dev "$EXTRAS" --no-editable
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 1000 --create-home leafflow && install -d -o leafflow /data
 COPY --from=build /opt/leafflow /opt/leafflow
 ENV PATH=/opt/leafflow/bin:$PATH \

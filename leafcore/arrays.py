@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[np.bool_]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+type Array = NDArray[Any]
+type Mask = NDArray[np.bool_]
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with Numba on first call, cache the result on disk, and release the GIL while it runs."""
     from numba import njit
 
@@ -21,4 +19,4 @@ def compiled(function: _Function) -> _Function:
     # Raised where neither the installation nor the home folder can be written, as in some containers.
     with suppress(RuntimeError):
         kernel.enable_caching()
-    return cast(_Function, kernel)
+    return cast(Function, kernel)

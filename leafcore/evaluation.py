@@ -37,7 +37,7 @@ def evaluate(labels: Array, ranked: Array, confidence: Array, species: Sequence[
     predicted = ranked[:, 0]
     correct = predicted == labels
     precision, recall, f1, images = precision_recall_fscore_support(
-        labels, predicted, labels=np.arange(len(species)), zero_division=0
+        labels, predicted, labels=np.arange(len(species)), average=None, zero_division=0
     )
     mistakes = Counter(zip(labels[~correct].tolist(), predicted[~correct].tolist(), strict=True))
     return {

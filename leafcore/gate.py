@@ -36,7 +36,7 @@ class Opinions:
     confidence: Array
     familiarity: Array
 
-    def __getitem__(self, rows: Array) -> "Opinions":
+    def __getitem__(self, rows: Array) -> Opinions:
         return Opinions(self.ranked[rows], self.confidence[rows], self.familiarity[rows])
 
     def against(self, labels: Array) -> Mask:

@@ -30,7 +30,7 @@ _FORMATS = {
     "JPEG 2000": (rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", "PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile"),
     "WebP": (rb"RIFF....WEBP", "PIL.WebPImagePlugin", "WebPImageFile"),
     "BMP": (rb"BM....\0\0\0\0", "PIL.BmpImagePlugin", "BmpImageFile"),
-    "HEIC": (rb"....ftyp(?:he[iv][cxms]|mif1|msf1)", "pi_heif.as_plugin", "HeifImageFile"),
+    "HEIC": (rb"....ftyp(?:he[iv][cxms]|mif1|msf1)", "pillow_heif.as_plugin", "HeifImageFile"),
 }
 _JPEG_REDUCTIONS = {
     1: 0,
@@ -115,7 +115,7 @@ def _plain_errors(kind: str) -> Iterator[None]:
         warnings.filterwarnings("ignore", module="PIL")
         try:
             yield
-        except (MemoryError, ImageError, ImportError):
+        except MemoryError, ImageError, ImportError:
             raise
         except Exception as error:  # Decoders raise nearly every built-in type for damaged input.
             if isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem:
@@ -219,7 +219,7 @@ def _with_16_bits(tile: Any, byte_order: bytes) -> Any:
 def _exif(image: Image.Image, tag: int) -> Any:
     try:
         return image.getexif().get(tag)
-    except (SyntaxError, ValueError, OSError, struct.error):
+    except SyntaxError, ValueError, OSError, struct.error:
         return None
 
 

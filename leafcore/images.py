@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -14,7 +13,7 @@ from leafcore.pixels import averageable, checked_array, is_deep, to_srgb
 
 __all__ = ["MAX_BYTES", "MAX_PIXELS", "SUFFIXES", "VERSION", "ImageInput", "Picture", "decode", "decode_mask"]
 
-ImageInput: TypeAlias = str | os.PathLike[str] | bytes | Array
+type ImageInput = str | os.PathLike[str] | bytes | Array
 
 # Raised when decoding gives other pixels for the same bytes; it is part of every fingerprint.
 VERSION = 1

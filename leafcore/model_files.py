@@ -87,7 +87,7 @@ def read_model(read: Reader, uri: str) -> Model:
 def verified_files(read: Reader, uri: str) -> dict[str, bytes]:
     try:
         lines = read(CHECKSUMS).decode(errors="replace").splitlines()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise ModelError(
             f"{uri} is not a model version; `leafflow models list` shows where they are"
         ) from None

@@ -74,7 +74,7 @@ def to_srgb(array: Array, mode: str, profile: bytes | None) -> tuple[Array, Arra
 
 
 @lru_cache(maxsize=16)
-def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+def _transform(profile: bytes, mode: str) -> ImageCmsTransform | None:
     """None if the profile is sRGB in effect, or is damaged or meant for other pixels, as viewers have it."""
     from PIL import ImageCms
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +55,7 @@ class BatchResult:
     worker: str
 
 
-_Describe: TypeAlias = Callable[[Iterator[Content], ExtractionJob], Iterator[Extraction | ImageError]]
+type _Describe = Callable[[Iterator[Content], ExtractionJob], Iterator[Extraction | ImageError]]
 
 
 def extract_batch(job: ExtractionJob, number: int, batch: pa.Table) -> BatchResult:
@@ -67,7 +67,7 @@ def extract_batch(job: ExtractionJob, number: int, batch: pa.Table) -> BatchResu
         return _run(job, rows, known, _carefully)
     try:
         return _run(job, rows, known, _quickly)
-    except (LeafflowError, OSError):
+    except LeafflowError, OSError:
         raise
     except Exception:
         # Some image broke a library in a way that nobody foresaw. The sandbox finds out which.

@@ -8,7 +8,7 @@ from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from queue import Empty, SimpleQueue
-from typing import Any, TypeAlias
+from typing import Any
 
 import dask
 import psutil
@@ -23,7 +23,7 @@ from tasks.progress import Progress
 from tasks.worker import Call, code_digest, inspect_worker
 from tasks.workspace import Workspace
 
-Task: TypeAlias = "Future[Any]"
+type Task = Future[Any]
 
 _MEMORY_PER_WORKER = 1_500_000_000
 _CONNECT_SECONDS = 10
@@ -67,7 +67,7 @@ class Cluster:
         self._starter.shutdown()
         self._opened.close()
 
-    def start(self) -> "futures.Future[Client]":
+    def start(self) -> futures.Future[Client]:
         """Start or connect in the background, for a caller who has other things to do first."""
         self._starting = self._starting or self._starter.submit(self._open)
         return self._starting
@@ -114,7 +114,7 @@ class Cluster:
         self.progress(stage, len(submitted), len(submitted))
         return [results[task.key] for task in submitted]
 
-    def next_finished(self, finished: SimpleQueue[Task]) -> "Task | None":
+    def next_finished(self, finished: SimpleQueue[Task]) -> Task | None:
         """Wait up to a second, and check meanwhile that there are workers to wait for."""
         try:
             return finished.get(timeout=1)

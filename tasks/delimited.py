@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import TextIO, TypeAlias
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +17,10 @@ import pyarrow.csv
 
 from leafcore.errors import InputError
 
-Row: TypeAlias = tuple[int, list[str] | None]
+type Row = tuple[int, list[str] | None]
 """The line on which a row starts, and its cells, or None if its quotes do not pair up."""
 
-Report: TypeAlias = Callable[[str], None]
+type Report = Callable[[str], None]
 
 MAX_LINE = 4 << 20
 _BLOCK_CHARACTERS = 2 << 20

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -21,7 +21,6 @@ from leafcore.errors import ServiceError
 from tasks.retries import patience, patient_threads, retried
 from tasks.storage import LocalPath, Location, as_cause
 
-_Result = TypeVar("_Result")
 _SMALL_BYTES = 16_000_000
 _MERGED_BYTES = 128_000_000
 _SMALL_FILES_TOLERATED = 20
@@ -175,10 +174,10 @@ class Table:
                 self._log = DeltaTable(uri, storage_options=options)
         return self._log
 
-    def _using_log(self, action: Callable[[DeltaTable | None], _Result]) -> _Result:
+    def _using_log[Result](self, action: Callable[[DeltaTable | None], Result]) -> Result:
         """Call `action` with the latest log, or None if there is none, and again if it fails."""
 
-        def attempt() -> _Result:
+        def attempt() -> Result:
             try:
                 return action(self._current_log())
             except (DeltaError, OSError) as error:
@@ -218,7 +217,7 @@ def _group_rows(rows: int, size: int) -> int:
     return max(1, _ROW_GROUP_BYTES * rows // max(1, size))
 
 
-def _each(work: Callable[[str, int], _Result], files: Mapping[str, int]) -> Iterator[_Result]:
+def _each[Result](work: Callable[[str, int], Result], files: Mapping[str, int]) -> Iterator[Result]:
     pool = patient_threads(_READERS)
     try:
         yield from pool.map(work, files, files.values())

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,6 @@ from distributed import KilledWorker
 from leafcore.errors import ServiceError
 from tasks.cluster import Cluster, Task
 
-_Result = TypeVar("_Result")
 # Long enough to make a task's overhead small, and short enough that little is lost with a worker.
 _BATCH_SECONDS = 5.0
 _FEWEST_ROWS = 4
@@ -30,14 +29,14 @@ class _Span(NamedTuple):
     deaths: int = 0
 
 
-def map_batches(
+def map_batches[Result](
     cluster: Cluster,
     stage: str,
-    function: Callable[[Any, int, pa.Table], _Result],
+    function: Callable[[Any, int, pa.Table], Result],
     job: Any,
     rows: pa.Table,
-    rows_done: Callable[[_Result], int] | None = None,
-) -> Generator[_Result, None, None]:
+    rows_done: Callable[[Result], int] | None = None,
+) -> Generator[Result]:
     """Yield `function(job, first row's number, batch)` as batches finish. Their size adapts to their cost.
 
     If `rows_done` is given, `function` may stop early, and the rest of its batch is sent again.
@@ -90,6 +89,6 @@ def _take(waiting: deque[_Span], size: int) -> _Span:
     return span._replace(stop=span.start + size)
 
 
-def _timed(function: Callable[..., _Result], *arguments: Any) -> tuple[_Result, float]:
+def _timed[Result](function: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
     started = time.perf_counter()
     return function(*arguments), time.perf_counter() - started

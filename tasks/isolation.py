@@ -101,7 +101,7 @@ class Sandbox:
             pickle.dump((call, seconds), child.stdin)
             child.stdin.flush()
             result = pickle.load(child.stdout)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+        except EOFError, BrokenPipeError, pickle.UnpicklingError:
             status = child.wait()
             self.close()
             overran = time.monotonic() - started >= seconds

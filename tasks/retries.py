@@ -5,11 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 import tenacity
 
-_Result = TypeVar("_Result")
 _FEWEST_ATTEMPTS = 4
 _LONGEST_PAUSE = 15
 # Outside a flow someone is waiting, and the likeliest cause is a wrong address.
@@ -33,7 +31,7 @@ def patient_threads(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, initializer=_patience.set, initargs=(_patience.get(),))
 
 
-def retried(action: Callable[[], _Result], is_passing: Callable[[Exception], bool]) -> _Result:
+def retried[Result](action: Callable[[], Result], is_passing: Callable[[Exception], bool]) -> Result:
     """Call `action` until it works. Raises its last error, or at once one that will not pass."""
     seconds, ended = _patience.get()
     retrying = tenacity.Retrying(

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import botocore.exceptions
 import botocore.session
@@ -20,7 +20,6 @@ from leafcore.errors import InputError, ServiceError
 from tasks.retries import retried
 from tasks.storage import Entry, Location, as_cause
 
-_Result = TypeVar("_Result")
 _CHUNK = 1 << 20
 _DELETES_AT_ONCE = 1000
 _NO_KEYS = "no S3 credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
@@ -198,7 +197,7 @@ class S3Path(Location):
     def _call(self, method: str, **arguments: Any) -> Any:
         return self._attempt(lambda: filesystem().call_s3(method, Bucket=self._bucket, **arguments))
 
-    def _attempt(self, request: Callable[[], _Result]) -> _Result:
+    def _attempt[Result](self, request: Callable[[], Result]) -> Result:
         try:
             return retried(request, _is_passing)
         except _KEY_FAULTS as error:

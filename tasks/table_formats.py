@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,7 +19,7 @@ from leafcore.errors import InputError
 from tasks.delimited import Row, split_rows
 from tasks.zips import open_zip
 
-Reading: TypeAlias = Callable[[], Iterator[Row]]
+type Reading = Callable[[], Iterator[Row]]
 """One way to read a file from its start: with one separator, or one sheet of a workbook."""
 
 SEPARATORS = ",\t;|"

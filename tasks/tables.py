@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,7 +22,7 @@ from tasks.delimited import Block, Report, pack_rows
 from tasks.table_formats import EXCEL_COLUMNS, EXCEL_ROWS, FORMULA_START, Reading, cell_text, readings
 from tasks.zips import READ_ERRORS
 
-Aliases: TypeAlias = Mapping[str, Sequence[str]]
+type Aliases = Mapping[str, Sequence[str]]
 
 WRITABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
 _HEADER_SEARCH_ROWS = 50

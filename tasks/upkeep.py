@@ -60,6 +60,6 @@ def _unused_since(folder: Location, cutoff: float) -> set[str]:
     """The folder's files, if none was written after `cutoff`."""
     try:
         entries = list(folder.walk())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return set()  # Its run has just ended.
     return {entry.path for entry in entries} if all(entry.modified < cutoff for entry in entries) else set()

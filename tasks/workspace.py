@@ -20,7 +20,7 @@ class Workspace:
     root: Location
 
     @classmethod
-    def create(cls, uri: str) -> "Workspace":
+    def create(cls, uri: str) -> Workspace:
         """Open a workspace, making it first if need be."""
         root = locate(uri)
         if MARKER not in root.children():
@@ -30,11 +30,11 @@ class Workspace:
         return cls.open(uri)
 
     @classmethod
-    def open(cls, uri: str) -> "Workspace":
+    def open(cls, uri: str) -> Workspace:
         root = locate(uri)
         try:
             stored_format = int(json.loads((root / MARKER).read())["format"])
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             root.children()  # Names a mistyped bucket.
             raise InputError(
                 f"{root} is not a workspace yet; run `leafflow run SOURCE` first, or give --workspace"

@@ -50,13 +50,13 @@ Masks = Annotated[
 ]
 
 
-def settings_from(**flags: Any) -> "Settings":
+def settings_from(**flags: Any) -> Settings:
     from flows.settings import load_settings
 
     return load_settings(**flags)
 
 
-def open_workspace(workspace: str | None) -> "OpenWorkspace":
+def open_workspace(workspace: str | None) -> OpenWorkspace:
     from tasks.workspace import Workspace
 
     return Workspace.open(settings_from(workspace=workspace).workspace)
@@ -75,7 +75,7 @@ def say(result: object, as_json: bool, lines: Iterable[str]) -> None:
 def columns(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [list(headings), *(["" if value is None else str(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def first_few(lines: Sequence[str], limit: int = 10) -> list[str]:

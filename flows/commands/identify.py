@@ -103,14 +103,14 @@ def identify(
 
 
 def _for_plants(
-    answers: "pa.Table",
-    settings: "Settings",
+    answers: pa.Table,
+    settings: Settings,
     top: int,
     group_by: str | None,
     pattern: str | None,
     labels: str | None,
     species_info: str | None,
-) -> "pa.Table":
+) -> pa.Table:
     from tasks.plants import per_plant, plants_of, with_species_info
 
     if group_by:
@@ -119,7 +119,7 @@ def _for_plants(
     return with_species_info(answers, species_info) if species_info else answers
 
 
-def _write(answers: "pa.Table", version: "Version", output: str) -> None:
+def _write(answers: pa.Table, version: Version, output: str) -> None:
     from tasks.storage import locate
     from tasks.tables import write_table
 
@@ -134,7 +134,7 @@ def _write(answers: "pa.Table", version: "Version", output: str) -> None:
 
 
 def _summary(
-    rows: list[dict[str, Any]], answers: "pa.Table", output: str | None, report: str | None
+    rows: list[dict[str, Any]], answers: pa.Table, output: str | None, report: str | None
 ) -> Iterator[str]:
     def remarks(row: dict[str, Any]) -> str:
         others = row["top"][1:3] if row["species"] else row["top"][:3]

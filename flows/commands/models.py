@@ -80,12 +80,12 @@ def model_lines(summaries: list[dict[str, Any]]) -> Iterator[str]:
     yield from common.columns(["model", "aliases", "accuracy", *facts], rows)
 
 
-def _registry(workspace: str | None) -> "Registry":
+def _registry(workspace: str | None) -> Registry:
     from tasks.registry import Registry
 
     return Registry(common.open_workspace(workspace))
 
 
-def _now_in_production(version: "Version", as_json: bool) -> None:
+def _now_in_production(version: Version, as_json: bool) -> None:
     result = {"model": version.name, "version": version.number, "uri": version.location.uri}
     common.say(result, as_json, [f"{version} is in production."])

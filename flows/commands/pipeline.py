@@ -154,7 +154,7 @@ def train(
     say(result, as_json, model_summary(result))
 
 
-def _intake(**options: Any) -> "Intake":
+def _intake(**options: Any) -> Intake:
     """Catch a mistyped path now, before a server is started or a workspace made."""
     from flows.settings import Intake
     from tasks.storage import check_readable
@@ -164,7 +164,7 @@ def _intake(**options: Any) -> "Intake":
     return intake
 
 
-def _check_names(settings: "Settings", classifiers: list[str] | None = None) -> None:
+def _check_names(settings: Settings, classifiers: list[str] | None = None) -> None:
     from leafcore.classifiers import CLASSIFIERS
     from leafcore.errors import InputError, suggest
     from tasks.collections import all_collections, find_recipe

@@ -25,7 +25,7 @@ class Tally:
     boldness: Array
     brier: Array
 
-    def __add__(self, other: Self) -> "Tally":
+    def __add__(self, other: Self) -> Tally:
         return Tally(
             *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
         )

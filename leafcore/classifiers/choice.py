@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -28,7 +28,7 @@ FOLDS = 5
 # A quarter of what one confident mistake adds. Where none errs, the lowest loss marks only the boldest.
 _TIE = 0.5
 # A split, the candidates to fit on it, and the temperatures of those whose predictions are wanted.
-_Plan: TypeAlias = tuple[Split, Sequence[Candidate], Mapping[Candidate, float]]
+type _Plan = tuple[Split, Sequence[Candidate], Mapping[Candidate, float]]
 
 
 class Executor(Protocol):

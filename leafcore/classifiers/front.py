@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import TypeAlias
 
 import numpy as np
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -15,7 +14,7 @@ from leafcore.recipes import Training
 from leafcore.sampling import stratified_sample
 from leafcore.selection import SELECTORS
 
-ViewKey: TypeAlias = tuple[float, int] | None
+type ViewKey = tuple[float, int] | None
 _SQUASH_ROWS = 5_000
 
 

@@ -58,13 +58,13 @@ def layer_widths(weights: Weights) -> list[int]:
     return load_network(weights).widths
 
 
-def load_network(weights: Weights) -> "Network":
+def load_network(weights: Weights) -> Network:
     with _loading:
         return _load(weights)
 
 
 @lru_cache(maxsize=4)
-def _load(weights: Weights) -> "Network":
+def _load(weights: Weights) -> Network:
     try:
         return Network(weights)
     except RecipeError:

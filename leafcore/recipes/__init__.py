@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -33,7 +33,6 @@ _CAUSES = {
     "too_short": "needs at least one entry",
     "string_pattern_mismatch": "may hold only ASCII letters, digits, dots, dashes and underscores",
 }
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class _Table(BaseModel):
@@ -111,7 +110,7 @@ class Recipe:
         return spans
 
 
-RecipeInput: TypeAlias = str | os.PathLike[str] | Recipe
+type RecipeInput = str | os.PathLike[str] | Recipe
 
 
 def built_in_recipes() -> list[str]:
@@ -169,7 +168,7 @@ def parse_recipe(document: Mapping[str, Any]) -> Recipe:
     )
 
 
-def validate(model: type[_Model], table: Mapping[str, Any], prefix: str) -> _Model:
+def validate[Model: BaseModel](model: type[Model], table: Mapping[str, Any], prefix: str) -> Model:
     """Build `model` from a table of the recipe whose keys start with `prefix`."""
     try:
         return model.model_validate(table)

@@ -77,7 +77,7 @@ def check_applied(workspace: Workspace, file: Location) -> None:
     """Raise InputError if replacing this file would lose a curator's work."""
     try:
         given = read_corrections(file)
-    except (InputError, FileNotFoundError):
+    except InputError, FileNotFoundError:
         return
     with snapshot(workspace) as current:
         images = _images_meant(current, given)

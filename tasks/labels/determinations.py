@@ -35,7 +35,7 @@ def determine(cells: Cells) -> list[Determination]:
     """One for each row."""
     columns = (pc.replace_substring(cells.column(key), _JOINT, " ") for key in _PARTS)
     joined = pc.binary_join_element_wise(*columns, _JOINT).to_pylist()
-    return list(map(_determine, joined, by_machine(cells)))
+    return list(map(_determine, joined, by_machine(cells), strict=True))
 
 
 def by_machine(cells: Cells) -> list[bool]:

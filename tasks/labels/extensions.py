@@ -53,8 +53,8 @@ class Media:
         self._licences: list[str] = []
         self._fits, self._positions, self._starts = array("b"), array("i"), array("i", [0])
         for cells in _blocks(archive, MEDIA, _MEDIA_COLUMNS):
-            kinds = map(_is_image, cells.texts("type"), cells.texts("format"))
-            licences = map(_first, *map(cells.texts, _LICENCES))
+            kinds = map(_is_image, cells.texts("type"), cells.texts("format"), strict=True)
+            licences = map(_first, *map(cells.texts, _LICENCES), strict=True)
             links = zip(*map(cells.texts, _LINKS), strict=True)
             for record, is_image, licence, sizes in zip(
                 cells.texts("id"), kinds, licences, links, strict=True

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import TypeAlias
 from urllib.parse import unquote
 
 from leafcore.errors import InputError
@@ -32,7 +31,7 @@ class Fit(IntEnum):
     VIEW = 7
 
 
-Found: TypeAlias = list[tuple[int, int]]
+type Found = list[tuple[int, int]]
 """The Fit and the position of each of some images."""
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,7 +41,7 @@ _MEDIA_SEPARATOR = re.compile(r"\s*[|;\n]\s*|[,\s]+(?=(?:https?|ftp)://)")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _UNMATCHED = pa.schema([("line", pa.int64()), ("key", pa.string())])
 
-_Fittings: TypeAlias = dict[int, tuple[int, str, str]]
+type _Fittings = dict[int, tuple[int, str, str]]
 """By an image's position: its Fit, the link that led to it, and its own licence."""
 
 
@@ -142,7 +142,12 @@ class _Join:
         ids = cells.texts("id")
         determinations = self._history.current(ids, determine(cells))
         claims, lines, keys = [], [], []
-        rows = zip(cells.block.lines.to_pylist(), map(_Record, *columns), self._media.of(ids), strict=True)
+        rows = zip(
+            cells.block.lines.to_pylist(),
+            map(_Record, *columns, strict=True),
+            self._media.of(ids),
+            strict=True,
+        )
         for offset, (line, record, media) in enumerate(rows):
             images = self._images_of(line, record, media)
             first = min(images, key=images.__getitem__, default=0)

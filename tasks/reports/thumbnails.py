@@ -61,7 +61,7 @@ def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
         if recipe is None:
             return decode(content, _SIDE).rgb
         picture, found = locate(content, recipe, stored(mask).read() if mask else None)
-    except (OSError, LeafflowError):
+    except OSError, LeafflowError:
         # An image that has moved since must not cost the report.
         return None
     small = decode(picture.rgb, _SIDE).rgb.copy()

@@ -12,7 +12,7 @@ PAPERS = "diruberto2014", "ariyapadath2021", "sandalwood"
 RUNS = 10
 
 
-def find_paper(name: str) -> "Paper":
+def find_paper(name: str) -> Paper:
     if name not in PAPERS:
         raise InputError(f"there is no paper {name!r}; {suggest(name, PAPERS)}")
     paper: Paper = import_module(f"{__name__}.{name}").PAPER

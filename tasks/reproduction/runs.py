@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
@@ -21,7 +21,7 @@ from leafcore.sampling import assign_folds
 from tasks.reproduction.experiments import Entrant, Setup
 from tasks.reproduction.splits import Division
 
-_Part: TypeAlias = tuple[Array, Array]  # Points and their labels.
+type _Part = tuple[Array, Array]  # Points and their labels.
 _TUNING_FOLDS = 3
 FALSE_ALARMS = np.concatenate([[0], np.geomspace(1e-3, 1, 100)])
 

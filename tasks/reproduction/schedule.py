@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 from tasks.cluster import Cluster
 from tasks.reproduction.experiments import Entrant, Paper, Setup, Table
@@ -10,7 +9,7 @@ from tasks.reproduction.runs import Outcome, run_setup
 from tasks.reproduction.subjects import Subjects
 from tasks.training import load_features
 
-Outcomes: TypeAlias = dict[tuple[Setup, Entrant], list[Outcome]]
+type Outcomes = dict[tuple[Setup, Entrant], list[Outcome]]
 
 
 def run_tables(

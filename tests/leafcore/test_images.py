@@ -280,7 +280,9 @@ def test_a_jpeg_imports_no_other_format(tmp_path):
     (tmp_path / "a.jpg").write_bytes(saved(scene(), "JPEG"))
     code = "import sys; from leafcore.images import decode; decode(sys.argv[1], 64); print(*sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.jpg"], text=True)
-    assert not {"pi_heif", "PIL.ImageCms", "PIL.PngImagePlugin", "PIL.GifImagePlugin"} & set(output.split())
+    assert not {"pillow_heif", "PIL.ImageCms", "PIL.PngImagePlugin", "PIL.GifImagePlugin"} & set(
+        output.split()
+    )
 
 
 def leaf_mask():
