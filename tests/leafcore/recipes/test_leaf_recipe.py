@@ -177,20 +177,28 @@ def current_values():
     along, across = axes(25)
     mask = blade(170, 25) | ((along < 0) & (along > -240) & (abs(across) < 4))
     values = features(on_white(mask)).astype(float)
-    return {"fingerprint": LEAF.fingerprint} | {
-        key: values[span][::7].round(3).tolist() for key, span in LEAF.spans.items()
-    }
+    return {key: values[span][::7].round(3).tolist() for key, span in LEAF.spans.items()}
+
+
+def drifted(current):
+    """The descriptors whose values are not the released ones."""
+    released = json.loads(RELEASED.read_text())
+    # Another CPU may round a pixel the other way, which shifts the sampled points.
+    return [
+        key
+        for key in LEAF.descriptors
+        if np.linalg.norm(np.subtract(current[key], released[key])) > 0.02 * np.linalg.norm(released[key])
+    ]
 
 
 def test_released_values_have_not_changed():
-    """If they must, raise the part's `version` and run this file as a module to record them again."""
-    released, current = json.loads(RELEASED.read_text()), current_values()
-    assert current.pop("fingerprint") == released.pop("fingerprint")
-    for key, values in released.items():
-        # Another CPU may round a pixel the other way, which shifts the sampled points.
-        moved = np.abs(np.subtract(current[key], values))
-        assert moved.mean() < 0.02, key
-        assert moved.max() < 0.2, key
+    assert drifted(current_values()) == []
+
+
+@pytest.mark.parametrize("key", LEAF.descriptors)
+def test_the_pin_notices_a_change_of_three_percent(key):
+    values = current_values()
+    assert drifted(values | {key: np.multiply(values[key], 1.03)}) == [key]
 
 
 if __name__ == "__main__":

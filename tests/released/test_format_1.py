@@ -1,0 +1,111 @@
+"""A workspace that release 0.1.0 made. `make_workspace.py` says what is in it."""
+
+import json
+import shutil
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import leafcore
+from leafcore.recipes import load_recipe
+from tasks.storage import locate
+from tests.leaves import A, B, C, leaf, put
+from tests.released.make_workspace import BUCKET, CORRECTED, QUESTIONS, upload
+
+WORKSPACE = Path("leafflow-workspace")
+LEAVES, SHEETS = f"s3://{BUCKET}/leaves", f"s3://{BUCKET}/sheets"
+NEEDS_NETWORK = pytest.mark.deep
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory, s3_endpoint):
+    folder = tmp_path_factory.mktemp("release")
+    shutil.unpack_archive(Path(__file__).with_name("format-1.tar.xz"), folder)
+    upload(folder / "sources")
+    return folder
+
+
+@pytest.fixture
+def leafflow(leafflow, release, request):
+    if request.node.get_closest_marker("deep"):
+        pytest.importorskip("transformers")
+    shutil.copytree(release / "workspace", WORKSPACE)
+    return leafflow
+
+
+def rows(file):
+    return sorted(
+        json.loads(Path(file).read_text()), key=lambda row: row.get("source") or row["associatedMedia"]
+    )
+
+
+def test_it_opens_whole(leafflow):
+    status = leafflow("status", "--json").json
+    counts = [(row["name"], row["images"], row["labelled"], row["failed"]) for row in status["collections"]]
+    assert counts == [("leaves", 26, 25, 1), ("sheets", 10, 10, 0)]
+    assert {row["model"] for row in status["models"]} == {*QUESTIONS, "lda", "ann", "knn", "rf"}
+
+
+@pytest.mark.parametrize("model", ["leaf", "sandalwood", pytest.param("sheet", marks=NEEDS_NETWORK)])
+def test_its_models_answer_as_they_did(leafflow, release, model):
+    answers = leafflow("identify", f"s3://{BUCKET}/{QUESTIONS[model]}", "--model", model, "--json").json
+    for now, then in zip(answers, rows(release / f"expected/{model}.json"), strict=True):
+        assert (now["source"], now["top"][0]["species"]) == (then["source"], then["top"][0]["species"])
+        assert now["confidence"] == pytest.approx(then["confidence"], abs=0.02)
+        assert {like["species"] for like in now["similar"]} == {like["species"] for like in then["similar"]}
+
+
+@pytest.mark.parametrize("classifier", ["lda", "ann", "knn", "rf"])
+def test_every_kind_of_stored_classifier_loads(release, classifier):
+    model = leafcore.load_model(release / f"workspace/models/{classifier}/1")
+    answers = model.identify(sorted((release / "sources/new/leaves").iterdir()))
+    assert [answer.top[0].species for answer in answers] == [A, B, C]
+
+
+@pytest.mark.parametrize("table", ["catalogue", "identifications"])
+def test_it_exports_what_it_did(leafflow, release, table):
+    leafflow("export", table, "table.json").succeeded()
+    for now, then in zip(rows("table.json"), rows(release / f"expected/{table}.json"), strict=True):
+        assert now.items() >= then.items()
+
+
+def test_it_exports_the_features_that_it_stored(leafflow, release):
+    leafflow("export", "features", "features.parquet", "--recipe", "leaf").succeeded()
+    now, then = (pq.read_table(folder / "features.parquet") for folder in (Path(), release / "expected"))
+    assert now.sort_by("source") == then.sort_by("source")
+
+
+def test_its_images_still_give_the_stored_features(release):
+    recipe, stored = load_recipe("leaf"), pq.read_table(release / "expected/features.parquet")
+    now = leafcore.LeafFeatures(recipe).transform(
+        [locate(uri).read() for uri in stored["source"].to_pylist()]
+    )
+    then = np.column_stack(stored.select(list(recipe.columns)).columns)
+    for key, span in recipe.spans.items():
+        assert np.linalg.norm((now - then)[:, span]) < 0.02 * np.linalg.norm(then[:, span]), key
+
+
+def test_it_ingests_and_trains_again(leafflow):
+    unchanged = leafflow("ingest", LEAVES, "--json").json
+    assert (unchanged["found"], unchanged["labels"]["changed"], unchanged["duplicates"]) == (26, 0, 0)
+    assert unchanged["still_failed"] + len(unchanged["failed"]) == 1
+    added = put(f"{LEAVES}/{A}/later.jpg", leaf(A, 70))
+    try:
+        result = leafflow("run", LEAVES, "--classifier", "svm", "--json").json
+    finally:
+        locate(added).remove()
+    assert result["ingest"]["processed"] == 1
+    assert itemgetter("version", "images", "promoted")(result["train"]) == (2, 26, True)
+    manifest = pq.read_table(WORKSPACE / "models/leaf/2/training.parquet").to_pylist()
+    assert [row["label"] for row in manifest if row["source"] == CORRECTED] == [B]
+    assert leafflow("models", "rollback", "leaf", "--json").json["version"] == 1
+
+
+@NEEDS_NETWORK
+def test_its_sheets_train_with_the_labels_of_their_table(leafflow):
+    result = leafflow("run", SHEETS, "--classifier", "lda", "--json").json
+    assert result["ingest"]["labels"]["changed"] == 0
+    assert itemgetter("model", "version", "species")(result["train"]) == ("sheet", 2, sorted([A, C]))
