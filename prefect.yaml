@@ -15,7 +15,7 @@ definitions:
 deployments:
   # Repeat this one for each collection.
   - name: pool
-    entrypoint: flows.nightly.nightly
+    entrypoint: leafflow.nightly.nightly
     work_pool: *pool
     schedules:
       - cron: 0 2 * * *
@@ -28,13 +28,13 @@ deployments:
       settings: *settings
 
   - name: pool
-    entrypoint: flows.train.train
+    entrypoint: leafflow.train.train
     work_pool: *pool
     parameters:
       settings: *settings
 
   - name: pool
-    entrypoint: flows.identify.identify
+    entrypoint: leafflow.identify.identify
     work_pool: *pool
     parameters:
       settings: *settings

@@ -13,7 +13,7 @@ import leafcore
 from benchmarks.baseline import baseline_classifier, dinov2_features
 from benchmarks.protocol import LEAF_SETS, cached_features, load_set, recipe_features, splits
 from leafcore.arrays import Array
-from leafcore.evaluation import calibration_error
+from leafcore.training.evaluation import calibration_error
 
 
 def score(name: str, features: Array, labels: Array, make: Callable[[], object]) -> str:

@@ -19,11 +19,11 @@ from typing import TypeVar
 from uuid import UUID
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from tasks.catalogue import snapshot
-from tasks.collections import Collection
-from tasks.labels.matching import match_labels
-from tasks.labels.store import update_labels
-from tasks.workspace import Workspace
+from leafflow_tasks.labels.matching import match_labels
+from leafflow_tasks.labels.store import update_labels
+from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.collections import Collection
+from leafflow_tasks.store.workspace import Workspace
 
 Result = TypeVar("Result")
 SPECIES = 20_000

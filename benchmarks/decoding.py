@@ -6,19 +6,16 @@ DATA holds the research collections. Large sheets are drawn in FOLDER once, whic
 """
 
 import argparse
-import io
 import resource
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from leafcore.images import decode
+from benchmarks.timing import decode_floor, milliseconds
+from leafcore.images.decoding import decode
 
 # Name: width, height, type of a sample.
 SHEETS = {
@@ -26,19 +23,6 @@ SHEETS = {
     "1200-ppi.jpg": (13200, 20400, np.uint8),
     "1200-ppi.tif": (13200, 20400, np.uint8),
 }
-
-
-def draft(content: bytes) -> None:
-    image = Image.open(io.BytesIO(content))
-    image.draft("RGB", (512, 384))
-    image.load()
-
-
-def milliseconds(work: Callable[[bytes], object], files: list[bytes]) -> float:
-    started = time.process_time()
-    for content in files:
-        work(content)
-    return (time.process_time() - started) / len(files) * 1000
 
 
 def draw(path: Path) -> None:
@@ -54,7 +38,7 @@ def draw(path: Path) -> None:
 
 def measure(path: Path) -> str:
     content = path.read_bytes()
-    seconds = milliseconds(lambda content: decode(content, 1024), [content]) / 1000
+    seconds = milliseconds(lambda content: decode(content, 1024), [content], rounds=1) / 1000
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6
     return f"{path.name}: file {len(content) // 10**6} MB, {seconds:.1f} CPU s, peak {peak} MB"
 
@@ -65,8 +49,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     options = parser.parse_args()
     files = [path.read_bytes() for path in sorted(options.data.glob("flavia-colour/*/*"))]
-    rounds = [(milliseconds(draft, files), milliseconds(lambda c: decode(c, 512), files)) for _ in range(9)]
-    floor, ours = np.median(rounds, axis=0)
+    floor = milliseconds(decode_floor, files, rounds=9)
+    ours = milliseconds(lambda content: decode(content, 512), files, rounds=9)
     print(f"Flavia at 512 px: Pillow's draft alone {floor:.1f} CPU ms, decode {ours:.1f} CPU ms")
     # A fresh process for each step, so that each peak is its own.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:

@@ -16,14 +16,15 @@ import numpy as np
 
 from benchmarks.protocol import LEAF_SETS, load_set, recipe_features
 from leafcore.arrays import Array
-from leafcore.classifiers.choice import FOLDS, InProcess, cross_validate
-from leafcore.classifiers.learner import candidates
-from leafcore.classifiers.trials import Rows
-from leafcore.gate import Lineage, Opinions, Record, decide
-from leafcore.model import Model
+from leafcore.classifiers.predictors import squashed
+from leafcore.model.trained import Model
 from leafcore.recipes import load_recipe
+from leafcore.recipes.candidates import list_candidates
 from leafcore.sampling import assign_folds
-from leafcore.training import fit_weights
+from leafcore.training.choice import InProcess, cross_validate
+from leafcore.training.gate import Lineage, Opinions, Record, decide_promotion
+from leafcore.training.refit import fit_weights
+from leafcore.training.splits import FOLDS, Rows
 
 TOLERANCE = 0.01
 
@@ -109,11 +110,12 @@ def train(features: Array, collection: Labelled) -> tuple[Record, Model]:
     species, labels = np.unique(collection.names, return_inverse=True)
     own, matrix = np.arange(len(labels)), features[collection.rows]
     rows = Rows(labels, own, assign_folds(labels, own, FOLDS), 0)
-    field = candidates(recipe.training, ["lda"])
-    verdict = cross_validate(matrix, rows, recipe.training, [field[len(field) // 2]], InProcess())
-    familiarity = 1 - verdict.novelty.argsort().argsort() / len(labels)
-    opinions = Opinions(verdict.predictions.ranked, verdict.predictions.probabilities[:, 0], familiarity)
-    weights = fit_weights(matrix, rows, [""] * len(labels), recipe.training, verdict)
+    candidates = list_candidates(recipe.training, ["lda"])
+    validated = cross_validate(matrix, rows, recipe.training, [candidates[len(candidates) // 2]], InProcess())
+    opinions = Opinions(
+        validated.predictions.ranked, validated.predictions.probabilities[:, 0], validated.familiarity
+    )
+    weights = fit_weights(matrix, rows, [""] * len(labels), recipe.training, validated)
     return Record(list(species), labels, own, opinions), Model(recipe, list(species), weights, {})
 
 
@@ -133,7 +135,11 @@ def trial(
         earlier = np.where(np.arange(len(after.rows)) < len(before.rows), np.arange(len(after.rows)), -1)
         fresh = features[after.rows[earlier < 0]]
         shares = model.weights.pipeline.probabilities(fresh)
-        added = Opinions(np.argsort(-shares, axis=1)[:, :3], shares.max(axis=1), model.familiarity(fresh))
+        added = Opinions(
+            np.argsort(-shares, axis=1)[:, :3],
+            shares.max(axis=1),
+            model.familiarity(squashed(fresh, model.weights.pipeline.squash)),
+        )
         yield (
             name,
             honest,
@@ -151,7 +157,7 @@ def promotions(
     accuracies = []
     for seed in range(trials):
         for name, honest, present, new, lineage in trial(features, truth, columns, seed):
-            promoted[name, honest] += decide(present, new, lineage, {}, TOLERANCE).promote
+            promoted[name, honest] += decide_promotion(present, new, lineage, {}, TOLERANCE).promote
         accuracies.append((present.opinions.ranked[:, 0] == present.labels).mean())
     return promoted, float(np.mean(accuracies))
 

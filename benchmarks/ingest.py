@@ -28,12 +28,13 @@ from benchmarks.decoding import draw
 from benchmarks.rigs import Measured, cluster, cpu_and_megabytes, drawn_jpegs, fill, ingest_command, measured
 from leafcore.extraction import extract
 from leafcore.recipes import load_recipe
-from tasks.storage import Location, locate
-from tasks.worker import keep_freed_memory, use_one_thread
-from tests.proxy import proxy_to
+from leafflow_tasks.cluster.worker import keep_freed_memory, use_one_thread
+from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.uris import locate
+from tests.support.proxy import proxy_to
 
 EMPTY_FLOW = """
-from flows.launch import run_flow
+from leafflow.server.launch import run_flow
 def empty():
     from prefect import flow
     return flow(lambda: None, name="empty")()

@@ -23,9 +23,9 @@ from pathlib import Path
 from distributed import Client
 
 from benchmarks.rigs import cluster, drawn_jpegs, fill, ingest_command, measured
-from tasks import batches
-from tasks.storage import locate
-from tests.stores import contents
+from leafflow_tasks.extract import batches
+from leafflow_tasks.storage.uris import locate
+from tests.support.stores import contents
 
 WORKERS = 2
 # Long enough for batches to reach their full size, and for several commits.

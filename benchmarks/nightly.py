@@ -15,9 +15,9 @@ import uuid
 import numpy as np
 
 from benchmarks.rigs import cluster, drawn_jpegs, fill
-from flows.launch import run_flow
-from flows.settings import Intake, Settings
-from tasks.storage import locate
+from leafflow.server.launch import run_flow
+from leafflow.settings import Intake, Settings
+from leafflow_tasks.storage.uris import locate
 
 COMPARED = 20
 
@@ -39,7 +39,7 @@ def main() -> None:
                 workspace=f"{options.s3 or folder}/{run}/{name}", scheduler=client.scheduler.address
             )
             started, started_cpu = time.perf_counter(), time.process_time()
-            result = run_flow("flows.ingest:ingest", intake=Intake(source=source.uri), settings=settings)
+            result = run_flow("leafflow.ingest:ingest", intake=Intake(source=source.uri), settings=settings)
             assert result["processed"] == options.images, result
             return time.perf_counter() - started, time.process_time() - started_cpu
 

@@ -27,12 +27,12 @@ from benchmarks.stages import measurable, read_images, stage_milliseconds, whole
 from benchmarks.timing import decode_floor, each_milliseconds, milliseconds, spread_over
 from benchmarks.training import compare_with_grid_search
 from leafcore.arrays import Array
-from leafcore.extraction import extract, locate
+from leafcore.extraction import extract, find_mask
 from leafcore.recipes import load_recipe
 from leafcore.selection import SELECTORS
 from leafcore.specimen import Specimen
-from tasks.reproduction import find_paper
-from tasks.worker import use_one_thread
+from leafflow_tasks.cluster.worker import use_one_thread
+from leafflow_tasks.reproduction import find_publication
 
 # The descriptors that some peer computes too, by the recipe that gives them their pixels.
 _SHARED = {
@@ -65,8 +65,11 @@ def descriptor_cases(files: list[bytes], rounds: int) -> Iterator[Case]:
     """A paper's descriptor pays for all that it needs, though in a recipe several share grey and outline."""
     for name, keys in _SHARED.items():
         recipe = load_recipe(name)
-        descriptors = {"hog": find_paper("ariyapadath2021").recipe().descriptors["hog"], **recipe.descriptors}
-        located = (locate(file, recipe) for file in measurable(files, recipe))
+        descriptors = {
+            "hog": find_publication("ariyapadath2021").recipe().descriptors["hog"],
+            **recipe.descriptors,
+        }
+        located = (find_mask(file, recipe) for file in measurable(files, recipe))
         specimens = [recipe.preparation.prepare(picture, found.mask) for picture, found in located]
         stages = stage_milliseconds(files, recipe, rounds)
         inputs = [_pixels(specimen, pyramid=name == "leaf") for specimen in specimens]

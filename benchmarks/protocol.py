@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from leafcore.arrays import Array
-from leafcore.images import SUFFIXES
+from leafcore.images.decoding import SUFFIXES
 from leafcore.recipes import load_recipe
 from leafcore.transformer import LeafFeatures
 

@@ -20,9 +20,10 @@ from typing import Any
 import cv2
 from distributed import Client
 
-from flows.processes import free_port, is_listening, serving
-from leafcore.drawing import SPECIES, draw_leaf
-from tasks.storage import LocalPath, Location
+from leafcore.images.drawing import SPECIES, draw_leaf
+from leafflow.server.processes import free_port, is_listening, serving
+from leafflow_tasks.storage.local import LocalPath
+from leafflow_tasks.storage.location import Location
 
 BIN = Path(sys.executable).parent
 _IN_A_FOLDER = 1000

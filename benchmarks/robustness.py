@@ -16,10 +16,10 @@ import numpy as np
 import leafcore
 from benchmarks.protocol import cached_features, load_set, recipe_features, splits
 from leafcore.arrays import Array
-from leafcore.extraction import locate
-from leafcore.images import ImageInput, decode
+from leafcore.extraction import find_mask
+from leafcore.images.decoding import ImageInput, decode
 from leafcore.recipes import load_recipe
-from tests.staging import PAPERS, jpeg, phone_scene, stage
+from tests.support.staging import PAPERS, jpeg, phone_scene, stage
 
 LEAF = load_recipe("leaf")
 
@@ -38,7 +38,7 @@ def halved(path: Path, random: np.random.Generator) -> Array:
 
 
 def photographed(path: Path, random: np.random.Generator) -> bytes:
-    picture, found = locate(path, LEAF)
+    picture, found = find_mask(path, LEAF)
     scene = phone_scene(list(PAPERS.values())[random.integers(len(PAPERS))], random)
     return jpeg(stage(picture.rgb, found.mask, scene, int(random.integers(2**32)))[0])
 

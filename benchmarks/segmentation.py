@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from leafcore.arrays import Array
-from leafcore.extraction import locate
-from leafcore.images import decode_mask
+from leafcore.extraction import find_mask
+from leafcore.images.decoding import decode_mask
 from leafcore.recipes import load_recipe
 
 
@@ -19,7 +19,7 @@ def overlaps(data: Path, every: int = 1) -> Array:
     recipe, photographs = load_recipe("leaf"), {path.stem: path for path in data.glob("uci/*/*")}
     scores = []
     for path in sorted(data.glob("uci-masks/*.png"))[::every]:
-        picture, found = locate(photographs[path.stem], recipe)
+        picture, found = find_mask(photographs[path.stem], recipe)
         published = decode_mask(path, picture)
         scores.append(np.count_nonzero(found.mask & published) / np.count_nonzero(found.mask | published))
     return np.array(scores)

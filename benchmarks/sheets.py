@@ -14,14 +14,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from leafcore.extraction import locate
-from leafcore.image_files import halving_factor
-from leafcore.images import decode_mask
+from leafcore.extraction import find_mask
+from leafcore.images.decoding import decode_mask
+from leafcore.images.files import halving_factor
 from leafcore.recipes import Recipe, load_recipe
 
 
 def overlap(image: Path, mask: Path, recipe: Recipe) -> float:
-    picture, found = locate(image, recipe)
+    picture, found = find_mask(image, recipe)
     truth = decode_mask(mask, picture)
     return float((found.mask & truth).sum() / (found.mask | truth).sum())
 
@@ -56,7 +56,7 @@ def main() -> None:
     print("| File | Reduced decode, ms | Bytes to mask, ms | Ratio |\n|---|---|---|---|")
     for path in sorted((arguments.data / "large-sheets").glob("*.jpg")):
         content = path.read_bytes()
-        calls = partial(reduced_decode, content, recipe.size), partial(locate, content, recipe)
+        calls = partial(reduced_decode, content, recipe.size), partial(find_mask, content, recipe)
         times = [[cpu_seconds(call) for call in calls] for _ in range(arguments.repeats)]
         floor, ours = 1000 * np.median(times, axis=0)
         print(f"| {path.name} | {floor:.0f} | {ours:.0f} | {ours / floor:.2f} |")

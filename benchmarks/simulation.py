@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from deltalake import DeltaTable
 
 from benchmarks.rigs import cluster, cpu_and_megabytes, fill_with_empty_files, ingest_command, measured
-from tasks.sources import list_images
-from tasks.storage import locate
+from leafflow_tasks.ingest.listing import list_images
+from leafflow_tasks.storage.uris import locate
 
 
 def steady_rate(table: Path) -> float:

@@ -6,11 +6,11 @@ import time
 
 import numpy as np
 
-from leafcore.duplicates import SIGNATURE_BYTES
 from leafcore.extraction import Extraction
-from leafcore.quality import Quality
-from tasks import batches
-from tasks.reading import Content
+from leafcore.images.copies import SIGNATURE_BYTES
+from leafcore.segmentation.quality import Quality
+from leafflow_tasks.extract import batches
+from leafflow_tasks.extract.reading import Content
 
 
 def dask_setup(worker: object) -> None:

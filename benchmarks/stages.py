@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import decode_floor, milliseconds, spread_over
-from leafcore.duplicates import signature
 from leafcore.errors import ImageError
 from leafcore.extraction import extract
-from leafcore.images import SUFFIXES, decode
+from leafcore.images.copies import signature
+from leafcore.images.decoding import SUFFIXES, decode
 from leafcore.parts import BatchedDescriptor
-from leafcore.quality import assess
 from leafcore.recipes import Recipe, load_recipe
-from tasks.worker import use_one_thread
+from leafcore.segmentation.quality import assess
+from leafflow_tasks.cluster.worker import use_one_thread
 
 RECIPES = "leaf", "diruberto2014", "ariyapadath2021", "sandalwood"
 

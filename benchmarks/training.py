@@ -29,18 +29,20 @@ from sklearn.svm import SVC
 
 import leafcore
 from leafcore.arrays import Array
-from leafcore.classifiers.choice import FOLDS
-from leafcore.classifiers.learner import Candidate, candidates
 from leafcore.classifiers.pnn import PNNClassifier
-from leafcore.duplicates import SIGNATURE_BYTES
 from leafcore.extraction import Extraction
-from leafcore.quality import Quality
+from leafcore.images.copies import SIGNATURE_BYTES
 from leafcore.recipes import load_recipe
+from leafcore.recipes.candidates import Candidate, list_candidates
 from leafcore.sampling import assign_folds
-from tasks.catalogue import CATALOGUE, LABELS, catalogue_table, completed, labels_table
-from tasks.collections import Collection
-from tasks.features import FeatureStore
-from tasks.workspace import Workspace
+from leafcore.segmentation.quality import Quality
+from leafcore.training.splits import FOLDS
+from leafflow_tasks.store.catalogue import catalogue_table, labels_table
+from leafflow_tasks.store.collections import Collection
+from leafflow_tasks.store.features import FeatureStore
+from leafflow_tasks.store.schemas import CATALOGUE, LABELS
+from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import completed
 
 _FILE_ROWS = 4000
 _HIDDEN_AXES = 48
@@ -53,7 +55,7 @@ def compare_with_grid_search(features: Array, labels: Array) -> tuple[float, flo
     ours = time.process_time() - started
     codes = np.unique(labels, return_inverse=True)[1]
     folds = PredefinedSplit(assign_folds(codes, np.arange(len(codes)), FOLDS))
-    grid = [_grid_point(entrant, len(codes)) for entrant in candidates(load_recipe("leaf").training)]
+    grid = [_grid_point(candidate, len(codes)) for candidate in list_candidates(load_recipe("leaf").training)]
     steps = [("scale", StandardScaler()), ("project", LinearDiscriminantAnalysis(solver="eigen"))]
     with tempfile.TemporaryDirectory() as memory, catch_warnings():
         simplefilter("ignore")
@@ -64,8 +66,8 @@ def compare_with_grid_search(features: Array, labels: Array) -> tuple[float, flo
         return ours, time.process_time() - started
 
 
-def _grid_point(entrant: Candidate, rows: int) -> dict[str, list[object]]:
-    it = entrant.learner
+def _grid_point(candidate: Candidate, rows: int) -> dict[str, list[object]]:
+    it = candidate.classifier
     peers = {
         "lda": NearestCentroid,
         "svm": lambda: SVC(C=it.C),
@@ -80,7 +82,7 @@ def _grid_point(entrant: Candidate, rows: int) -> dict[str, list[object]]:
         "rf": lambda: RandomForestClassifier(it.trees, max_features=it.columns),
         "pnn": lambda: PNNClassifier(it.sigma),
     }
-    return {"project__shrinkage": [it.shrinkage], "classify": [peers[entrant.name]()]}
+    return {"project__shrinkage": [it.shrinkage], "classify": [peers[candidate.name]()]}
 
 
 def fill_workspace(root: Path, rows: int, species: int) -> None:

@@ -14,13 +14,14 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.protocol import LEAF_SETS, load_set, recipe_features
 from leafcore.arrays import Array
-from leafcore.classifiers.choice import FOLDS, InProcess, cross_validate
-from leafcore.classifiers.learner import candidates
-from leafcore.classifiers.trials import Rows
-from leafcore.model import KEEP_KNOWN, Model
+from leafcore.classifiers.predictors import KEEP_KNOWN
+from leafcore.model.trained import Model
 from leafcore.recipes import Recipe, load_recipe
+from leafcore.recipes.candidates import list_candidates
 from leafcore.sampling import assign_folds
-from leafcore.training import fit_weights
+from leafcore.training.choice import InProcess, cross_validate
+from leafcore.training.refit import fit_weights
+from leafcore.training.splits import FOLDS, Rows
 
 
 def train(features: Array, labels: Array, recipe: Recipe) -> Model:
@@ -28,10 +29,12 @@ def train(features: Array, labels: Array, recipe: Recipe) -> Model:
     groups = np.arange(len(codes))
     rows = Rows(codes, groups, assign_folds(codes, groups, FOLDS), 0)
     # The classifier has no part in what is unknown, so the cheapest will do.
-    verdict = cross_validate(
-        features, rows, recipe.training, candidates(recipe.training, ["lda"])[:1], InProcess()
+    validated = cross_validate(
+        features, rows, recipe.training, list_candidates(recipe.training, ["lda"])[:1], InProcess()
     )
-    return Model(recipe, species.tolist(), fit_weights(features, rows, labels, recipe.training, verdict), {})
+    return Model(
+        recipe, species.tolist(), fit_weights(features, rows, labels, recipe.training, validated), {}
+    )
 
 
 def unknown(model: Model, features: Array) -> list[bool]:

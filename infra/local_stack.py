@@ -21,8 +21,8 @@ from typing import Any
 
 import yaml
 
-from flows.processes import Server, is_listening, serving
 from leafcore.errors import InputError, LeafflowError, ServiceError
+from leafflow.server.processes import Server, is_listening, serving
 
 HERE = Path(__file__).parent
 PORTS = (4200, 5432, 8080, 8333, 8786, 8787, 8888, 9333)

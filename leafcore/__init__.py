@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from leafcore.classifiers.species import make_classifier
     from leafcore.extraction import segment
-    from leafcore.model_files import load_model
+    from leafcore.model.files import load_model
+    from leafcore.training.estimator import make_classifier
     from leafcore.transformer import LeafFeatures
 
 __all__ = ["LeafFeatures", "load_model", "make_classifier", "segment"]
@@ -14,8 +14,8 @@ __all__ = ["LeafFeatures", "load_model", "make_classifier", "segment"]
 # Imported on first use, so that `leafflow --help` does not wait for scikit-learn.
 _MODULES = {
     "LeafFeatures": "leafcore.transformer",
-    "load_model": "leafcore.model_files",
-    "make_classifier": "leafcore.classifiers.species",
+    "load_model": "leafcore.model.files",
+    "make_classifier": "leafcore.training.estimator",
     "segment": "leafcore.extraction",
 }
 

@@ -24,10 +24,12 @@ _LONGEST_LIST = 12
 
 
 def page() -> str:
+    """The whole dictionary."""
     return "\n".join([_INTRODUCTION, *map(section, sorted(DESCRIPTORS))])
 
 
 def section(key: str) -> str:
+    """One descriptor's entry, with its default settings."""
     descriptor: Descriptor = resolve_name(DESCRIPTORS[key])()
     columns = descriptor.columns()
     settings = [f"`{name} = {_toml(value)}`" for name, value in descriptor.model_dump(mode="json").items()]

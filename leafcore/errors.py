@@ -1,15 +1,35 @@
 """Errors that a user can act on. Each message is one line: the cause, then what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+# Pydantic's words for these are Python's, not TOML's.
+_CAUSES = {
+    "dict_type": "must be a table, such as {} or { key = value }",
+    "list_type": "must be a list in square brackets",
+    "tuple_type": "must be a list in square brackets",
+    "missing": "is missing",
+    "too_short": "needs at least one entry",
+    "string_pattern_mismatch": "may hold only ASCII letters, digits, dots, dashes and underscores",
+}
 
 
 class LeafflowError(Exception):
-    """Base of every error that is not a bug."""
+    """Base of every error that is not a bug. `result` is what its run had done by then, if anything."""
+
+    result: Any = None
 
 
 class ImageError(LeafflowError, ValueError):
     """One image cannot be decoded, segmented or measured."""
+
+
+class NoPlantError(ImageError):
+    """An image was read, but the segmenter finds nothing in it."""
 
 
 class RecipeError(LeafflowError, ValueError):
@@ -41,7 +61,23 @@ class TooManyFailures(LeafflowError):
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
-    """The end of a message about a mistyped name: the nearest choice, or else all of them."""
+    """The end of a message about a mistyped name: the nearest choice, or else all of them.
+
+    >>> suggest("leef", ["leaf", "sheet"])
+    "did you mean 'leaf'?"
+    """
     names = sorted(choices)
     near = get_close_matches(wrong, names, n=1)
     return f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(names)}"
+
+
+def first_problem(
+    error: ValidationError, describe_unknown: Callable[[list[str]], str] | None = None
+) -> tuple[list[str], str]:
+    """The path to the first key that pydantic refused, and why. `describe_unknown` words a mistyped key."""
+    # A mistyped key also makes the right one go missing; the mistyped one is the news.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    place = [str(part) for part in problem["loc"]]
+    if describe_unknown and problem["type"] == "extra_forbidden":
+        return place, describe_unknown(place)
+    return place, _CAUSES.get(problem["type"], problem["msg"].removeprefix("Value error, "))

@@ -9,14 +9,16 @@ from itertools import islice, repeat, starmap
 import numpy as np
 
 from leafcore.arrays import Array, Mask
-from leafcore.duplicates import signature
-from leafcore.errors import ImageError
-from leafcore.images import ImageInput, Picture, decode, decode_mask
+from leafcore.errors import ImageError, NoPlantError
+from leafcore.images.copies import signature
+from leafcore.images.decoding import ImageInput, Picture, decode, decode_mask
 from leafcore.parts import BatchedDescriptor, Segmentation
-from leafcore.quality import Quality, assess
 from leafcore.recipes import Recipe, RecipeInput, load_recipe
-from leafcore.segmentation.pieces import count_objects
+from leafcore.segmentation.plain.pieces import count_objects
+from leafcore.segmentation.quality import Quality, assess
+from leafcore.shape.traits import Measurements, measure_pieces
 from leafcore.specimen import Specimen
+from leafcore.threads import one_thread
 
 _NETWORK_BATCH = 16
 
@@ -31,17 +33,25 @@ class Extraction:
 
 
 def segment(image: ImageInput, recipe: RecipeInput = "leaf") -> Mask:
-    """Boolean mask of the whole upright frame, at the recipe's working size.
+    """Boolean (height, width) mask of the whole upright frame, at the recipe's working size.
 
     `image` is a path, the bytes of a file, or an array. Raises ImageError if it holds no leaf.
+
+    >>> image = np.full((200, 300, 3), 255, np.uint8)
+    >>> image[50:150, 50:250] = (40, 120, 40)
+    >>> mask = segment(image)
+    >>> mask.shape, bool(mask[100, 150]), bool(mask[10, 10])
+    ((200, 300), True, False)
     """
     try:
-        return locate(image, load_recipe(recipe))[1].mask
+        return find_mask(image, load_recipe(recipe))[1].mask
     except ImageError as error:
-        raise ImageError(f"{name_of(image, 0)}: {error}") from error
+        raise type(error)(f"{name_of(image, 0)}: {error}") from error
 
 
-def locate(image: ImageInput, recipe: Recipe, mask: ImageInput | None = None) -> tuple[Picture, Segmentation]:
+def find_mask(
+    image: ImageInput, recipe: Recipe, mask: ImageInput | None = None
+) -> tuple[Picture, Segmentation]:
     """Decode an image and find the plant in it, or take the user's `mask` for it."""
     picture = decode(image, recipe.size)
     if mask is None:
@@ -50,14 +60,18 @@ def locate(image: ImageInput, recipe: Recipe, mask: ImageInput | None = None) ->
         given = decode_mask(mask, picture)
         found = Segmentation(given, count_objects(given) if recipe.subject == "leaf" else 1)
     if not found.mask.any():
-        raise ImageError("no leaf found: the mask is empty")
+        raise NoPlantError("no leaf found: the mask is empty")
     return picture, found
 
 
 def extract(
     images: Iterable[ImageInput], recipe: Recipe, masks: Iterable[ImageInput | None] | None = None
 ) -> Iterator[Extraction | ImageError]:
-    """Features of each image in turn, or the error that says why it has none."""
+    """Features of each image in turn, or the error that says why it has none.
+
+    >>> list(extract([b""], load_recipe("leaf")))
+    [ImageError('the file is empty')]
+    """
     return extract_pairs(
         zip(images, repeat(None) if masks is None else masks, strict=masks is not None), recipe
     )
@@ -80,9 +94,25 @@ def extract_pairs(
             yield item if isinstance(item, ImageError) else _checked(item[0], recipe)
 
 
+def measure_traits(image: ImageInput, recipe: RecipeInput, mask: ImageInput | None = None) -> Measurements:
+    """Sizes and ratios of the leaf or, with a recipe for sheets, of each piece, in the image's own pixels.
+
+    The recipe finds the plant, unless the user's `mask` gives it. Raises ImageError if there is none.
+
+    >>> image = np.full((200, 300, 3), 255, np.uint8)
+    >>> image[50:150, 50:250] = (40, 120, 40)
+    >>> [leaf] = measure_traits(image, "leaf")
+    >>> round(leaf["length"]), round(leaf["width"]), round(leaf["area"], -2)
+    (200, 100, 20000.0)
+    """
+    recipe = load_recipe(recipe)
+    picture, found = find_mask(image, recipe, mask)
+    return measure_pieces(picture, found.mask, mask, separately=recipe.subject == "sheet")
+
+
 def shows_sheet(image: ImageInput) -> bool:
     """Whether this is a whole herbarium sheet, which no recipe for single leaves can make sense of."""
-    from leafcore.segmentation.sheet_detection import looks_like_sheet
+    from leafcore.segmentation.sheet.detection import looks_like_sheet
 
     return bool(looks_like_sheet(decode(image, 512)))
 
@@ -96,7 +126,7 @@ def _measure(
     image: ImageInput, mask: ImageInput | None, recipe: Recipe
 ) -> tuple[Extraction, Specimen] | ImageError:
     try:
-        picture, found = locate(image, recipe, mask)
+        picture, found = find_mask(image, recipe, mask)
         specimen = recipe.preparation.prepare(picture, found.mask)
         features = np.empty(len(recipe.columns), np.float32)
         for key, descriptor in recipe.descriptors.items():
@@ -105,7 +135,7 @@ def _measure(
         return Extraction(features, assess(picture, found), signature(picture)), specimen
     except ImageError as error:
         # A new error, since the old one's traceback would keep the pixels alive.
-        return ImageError(str(error))
+        return type(error)(str(error))
 
 
 def _checked(extraction: Extraction, recipe: Recipe) -> Extraction | ImageError:
@@ -113,3 +143,14 @@ def _checked(extraction: Extraction, recipe: Recipe) -> Extraction | ImageError:
     if finite.all():
         return extraction
     return ImageError(f"{list(recipe.columns)[finite.argmin()]} cannot be measured on this image")
+
+
+@one_thread()
+def feature_matrix(images: list[ImageInput], recipe: Recipe, first: int) -> Array:
+    """A row per image. The first that fails raises ImageError, numbered from `first` if it has no path."""
+    matrix = np.empty((len(images), len(recipe.columns)), np.float32)
+    for row, result in enumerate(extract(images, recipe)):
+        if isinstance(result, ImageError):
+            raise type(result)(f"{name_of(images[row], first + row)}: {result}")
+        matrix[row] = result.features
+    return matrix

@@ -8,20 +8,25 @@ from typing import ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from leafcore.arrays import Array, Mask
-from leafcore.images import Picture
+from leafcore.images.decoding import Picture
 from leafcore.specimen import Specimen
 
 
 class Part(BaseModel):
-    """Raise `version` whenever a change alters the values that a part gives."""
+    """Raise `version` when better code gives slightly different values for the same thing.
+
+    The next ingest then describes the images again. Until it does their stored features serve, and published
+    models go on answering for as long as their probes agree. A part that comes to measure something else
+    needs a new name. A new setting must keep the old values at its default, which never changes.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     version: ClassVar[int] = 1
 
-    def identity(self) -> dict[str, object]:
-        """All that decides this part's values. It goes into the recipe's fingerprint."""
-        return {"version": self.version, **self.model_dump(mode="json")}
+    def resolved_settings(self) -> dict[str, object]:
+        """What the fingerprint covers in place of settings that only point to it, such as a file's name."""
+        return {}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,12 @@ from leafcore.arrays import Array
 
 
 def stratified_sample(labels: Array, limit: int, seed: int = 0) -> Array:
-    """Sorted indices of at most `limit` rows. Rare classes stay whole and common ones are cut evenly."""
+    """Sorted indices of at most `limit` rows. Rare classes stay whole and common ones are cut evenly.
+
+    >>> labels = np.repeat([0, 1], [100, 2])
+    >>> np.bincount(labels[stratified_sample(labels, 10)]).tolist()
+    [8, 2]
+    """
     if len(labels) <= limit:
         return np.arange(len(labels))
     shuffled = np.random.default_rng(seed).permutation(len(labels))
@@ -21,6 +26,9 @@ def assign_folds(labels: Array, groups: Array, count: int, seed: int = 0) -> Arr
 
     `labels` and `groups` are integers. There are fewer folds if there are fewer groups. Unlike scikit-learn's
     StratifiedGroupKFold, this takes classes rarer than `count`, and its time does not grow with their number.
+
+    >>> assign_folds(np.array([0, 0, 0]), groups=np.array([7, 7, 8]), count=2).tolist()
+    [0, 0, 1]
     """
     _, first, group_of_row, sizes = np.unique(
         groups, return_index=True, return_inverse=True, return_counts=True

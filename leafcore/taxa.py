@@ -95,6 +95,11 @@ def folder_class(text: str) -> str:
 
 
 def is_family(name: str) -> bool:
+    """Whether it is the name of a family, with the usual ending or a conserved one.
+
+    >>> is_family("Fagaceae"), is_family("Compositae"), is_family("Fagus")
+    (True, True, False)
+    """
     return _FAMILY.fullmatch(name) is not None
 
 

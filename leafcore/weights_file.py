@@ -13,18 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from leafcore import predictors
+from leafcore.classifiers import predictors
+from leafcore.classifiers.predictors import Weights
 from leafcore.errors import ModelError
-from leafcore.model import Gallery, Weights
 
 TRUSTED: dict[str, type] = {
     f"{kind.__module__}.{kind.__name__}": kind
-    for kind in (Gallery, Weights, *vars(predictors).values())
+    for kind in vars(predictors).values()
     if isinstance(kind, type) and is_dataclass(kind)
 }
+# The modules that models of format 1 name for the same classes.
+_MOVED = dict.fromkeys(("leafcore.model", "leafcore.predictors"), predictors.__name__)
 
 
 def write_weights(weights: Weights) -> bytes:
+    """The bytes of a skops file."""
     import skops.io
 
     content: bytes = skops.io.dumps(weights)
@@ -32,6 +35,7 @@ def write_weights(weights: Weights) -> bytes:
 
 
 def read_weights(content: bytes) -> Weights:
+    """The inverse of `write_weights`. Raises ModelError for damage, or for a type that is not trusted."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             weights = _build(json.loads(archive.read("schema.json")), archive)
@@ -43,7 +47,8 @@ def read_weights(content: bytes) -> Weights:
 
 
 def _build(node: dict[str, Any], archive: zipfile.ZipFile) -> Any:
-    name = f"{node['__module__']}.{node['__class__']}"
+    module = _MOVED.get(node["__module__"], node["__module__"])
+    name = f"{module}.{node['__class__']}"
     match node["__loader__"]:
         case "JsonNode":
             return json.loads(node["content"])

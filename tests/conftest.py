@@ -34,7 +34,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
 
-pytest_plugins = ["tests.services"]
+pytest_plugins = ["tests.support.services"]
 
 
 def pytest_unconfigure():

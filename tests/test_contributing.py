@@ -9,8 +9,8 @@ from types import ModuleType
 import leafcore
 from leafcore.classifiers import CLASSIFIERS
 from leafcore.descriptors import DESCRIPTORS
-from tests.leaves import B, leaf
-from tests.models import files_of, save, trained
+from tests.support.leaves import B, leaf
+from tests.support.models import files_of, save, trained
 
 PAGE = Path(__file__).parents[1] / "docs/contributing.md"
 

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from leafcore.recipes import load_recipe
-from tasks.storage import locate
-from tests.leaves import A, grow, leaf, put
+from leafflow_tasks.storage.uris import locate
+from tests.support.leaves import A, grow, leaf, put
 
 PAGE = Path(__file__).parents[1] / "docs/downstream.md"
 WITHOUT_PREFECT = "\nimport sys\nassert not {'prefect', 'distributed', 'flows', 'tasks'} & set(sys.modules)"

@@ -12,8 +12,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.utils.extmath import randomized_svd
 
 from leafcore.arrays import Array
-from leafcore.classifiers.learner import Examples, Learner
-from leafcore.predictors import Network, Points, softmax
+from leafcore.classifiers.base import Classifier, Examples
+from leafcore.classifiers.predictors import Network, Points, softmax
 from leafcore.sampling import assign_folds
 
 _MIN_STEPS = 300
@@ -21,6 +21,7 @@ _MAX_ROWS_SEEN = 2_000_000
 
 
 def cross_entropy(network: Network, points: Array, labels: Array) -> float:
+    """The mean of −log p of the true class, for (n, d) `points`."""
     shares = softmax(network.scores(Points(points)).astype(float))[np.arange(len(labels)), labels]
     return float(-np.log(shares + 1e-12).mean())
 
@@ -32,7 +33,7 @@ def _dominant_axes(centred: Array, seed: int) -> tuple[Array, Array]:
     return axes, 1 - 1 / np.sqrt(1 + excess)
 
 
-class Perceptron(Learner):
+class Perceptron(Classifier):
     """`layers` hidden layers of `units` each.
 
     With a `validation` share, training stops once that share's loss has not fallen for `patience` epochs, and
@@ -53,7 +54,7 @@ class Perceptron(Learner):
     patience: int = Field(10, ge=1)
     decorrelate: bool = False
 
-    def economy(self, rows: int, classes: int) -> str | None:
+    def approximation(self, rows: int, classes: int) -> str | None:
         epochs = self.epochs_on(rows)
         return f"trains for at most {epochs} epochs" if epochs < self.epochs else None
 

@@ -6,13 +6,17 @@ import numpy as np
 from scipy import linalg, sparse
 
 from leafcore.arrays import Array
-from leafcore.predictors import Novelty, Projection, chunks
+from leafcore.classifiers.predictors import Novelty, Projection, chunks
 
 _MAX_AXES = 256
 
 
 def class_means(features: Array, labels: Array) -> Array:
-    """(classes, d) means. `labels` runs from 0 with none missing."""
+    """(classes, d) means of (n, d) `features`. `labels` runs from 0 with none missing.
+
+    >>> class_means(np.array([[1.0], [3], [8]]), np.array([0, 0, 1])).tolist()
+    [[2.0], [8.0]]
+    """
     counts = np.bincount(labels)
     shares = (1 / counts[labels]).astype(features.dtype)
     means: Array = sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ features

@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import Field
 
 from leafcore.arrays import Array, compiled
-from leafcore.classifiers.learner import Examples, Learner
-from leafcore.predictors import Forest
+from leafcore.classifiers.base import Classifier, Examples
+from leafcore.classifiers.predictors import Forest
 
 _MAX_TREE_ROWS = 10_000
 _BINS = 256
 
 
-class RandomForest(Learner):
+class RandomForest(Classifier):
     """Each split looks at the square root, or the logarithm, of the number of `columns`."""
 
     grid: ClassVar[dict[str, list[Any]]] = {"columns": ["sqrt", "log2"]}
@@ -26,7 +26,7 @@ class RandomForest(Learner):
     columns: Literal["sqrt", "log2"] = "sqrt"
     shrinkage: float = Field(0.7, gt=0, le=1)
 
-    def economy(self, rows: int, classes: int) -> str | None:
+    def approximation(self, rows: int, classes: int) -> str | None:
         return f"grows each tree on {_MAX_TREE_ROWS:,} images" if rows > _MAX_TREE_ROWS else None
 
     def fit(self, examples: Examples) -> Forest:

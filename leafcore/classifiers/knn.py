@@ -5,17 +5,17 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from leafcore.arrays import Array
-from leafcore.classifiers.learner import Examples, Learner
-from leafcore.predictors import Neighbours
+from leafcore.classifiers.base import Classifier, Examples
+from leafcore.classifiers.predictors import Neighbours
 from leafcore.sampling import stratified_sample
 
 _MAX_POINTS = 20_000
 
 
-class Memorising(Learner):
-    """A learner whose model is the training points themselves."""
+class Memorising(Classifier):
+    """A classifier whose model is the training points themselves."""
 
-    def economy(self, rows: int, classes: int) -> str | None:
+    def approximation(self, rows: int, classes: int) -> str | None:
         return f"keeps a stratified sample of {_MAX_POINTS:,} images" if rows > _MAX_POINTS else None
 
     def remembered(self, examples: Examples) -> tuple[Array, Array]:

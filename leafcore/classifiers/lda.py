@@ -2,12 +2,12 @@
 
 from typing import Any, ClassVar
 
+from leafcore.classifiers.base import Classifier, Examples
 from leafcore.classifiers.discriminant import class_means
-from leafcore.classifiers.learner import Examples, Learner
-from leafcore.predictors import Centroids
+from leafcore.classifiers.predictors import Centroids
 
 
-class LinearDiscriminant(Learner):
+class LinearDiscriminant(Classifier):
     grid: ClassVar[dict[str, list[Any]]] = {"shrinkage": [0.02, 0.1, 0.3, 0.7]}
     always_projected: ClassVar[bool] = True
 

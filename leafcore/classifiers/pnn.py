@@ -9,9 +9,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leafcore.arrays import Array
+from leafcore.classifiers.base import Examples
 from leafcore.classifiers.knn import Memorising
-from leafcore.classifiers.learner import Examples
-from leafcore.predictors import Parzen, Points, chunks, softmax
+from leafcore.classifiers.predictors import Parzen, Points, chunks, softmax
 
 
 class ParzenWindows(Memorising):

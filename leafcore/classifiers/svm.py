@@ -9,8 +9,8 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from leafcore.arrays import Array
-from leafcore.classifiers.learner import Examples, Learner
-from leafcore.predictors import KernelMachine, Points, chunks, kernel_matrix
+from leafcore.classifiers.base import Classifier, Examples
+from leafcore.classifiers.predictors import KernelMachine, Points, chunks, kernel_matrix
 from leafcore.sampling import stratified_sample
 
 _MAX_EXACT_ROWS = 5_000
@@ -18,7 +18,7 @@ _MAX_HINGE_CELLS = 400_000
 _LANDMARKS = 2_000
 
 
-class SupportVectors(Learner):
+class SupportVectors(Classifier):
     """`gamma` is relative: at 1, it is one over the points' total variance. Only "rbf" uses other values.
 
     The "squared" `loss` makes it a least-squares SVM, which solves for all classes at once.
@@ -38,14 +38,18 @@ class SupportVectors(Learner):
         if self.kernel != "rbf":
             object.__setattr__(self, "gamma", 1.0)
 
-    def economy(self, rows: int, classes: int) -> str | None:
+    def approximation(self, rows: int, classes: int) -> str | None:
         if rows <= _MAX_EXACT_ROWS and (self.loss == "squared" or rows * classes <= _MAX_HINGE_CELLS):
             return None
         return f"is a least-squares SVM on up to {_LANDMARKS:,} landmarks (Nyström)"
 
     def fit(self, examples: Examples) -> KernelMachine:
         gamma = self.gamma / (float(examples.points.values.var(axis=0).sum()) or 1.0)
-        solve = self._on_landmarks if self.economy(len(examples.labels), examples.classes) else self._exactly
+        solve = (
+            self._on_landmarks
+            if self.approximation(len(examples.labels), examples.classes)
+            else self._exactly
+        )
         return KernelMachine(self.kernel, gamma, *solve(examples, gamma))
 
     def _exactly(self, examples: Examples, gamma: float) -> tuple[Array, Array, Array]:

@@ -4,10 +4,10 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.descriptors.summaries import flat, log_covariance, named, pairs_of, percentiles
-from leafcore.morphology import halve
+from leafcore.images.morphology import halve
 from leafcore.parts import Descriptor
+from leafcore.shape.surface import DARK
 from leafcore.specimen import Specimen
-from leafcore.surface import DARK
 
 _AXES = {"light": (1 / 3, 1 / 3, 1 / 3), "red": (1, -1, 0), "yellow": (0.5, 0.5, -1)}
 _RANKS = (4, 12, 28, 50, 72, 88, 96)

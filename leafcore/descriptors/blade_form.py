@@ -5,11 +5,11 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.descriptors.summaries import flat, histogram, named, soft_bins
-from leafcore.morphology import halve
-from leafcore.outline import POINTS, as_pairs, perimeter
+from leafcore.images.morphology import halve
 from leafcore.parts import Descriptor
+from leafcore.shape.outline import POINTS, as_pairs, perimeter
+from leafcore.shape.surface import Surface
 from leafcore.specimen import Specimen
-from leafcore.surface import Surface
 
 _SIZES = {
     "length": "Log length of a blade of area 1",
@@ -72,7 +72,8 @@ class BladeForm(Descriptor):
 def _ends(points: Array) -> Array:
     ends = np.array([[points.real.argmin()], [points.real.argmax()]])
     openings = np.abs(points[(ends + _END_REACHES) % POINTS] - points[ends - _END_REACHES])
-    return np.sort(np.log(openings / (2 * _END_REACHES * perimeter(points) / POINTS) + 0.03), axis=0)
+    ratios: Array = np.log(openings / (2 * _END_REACHES * perimeter(points) / POINTS) + 0.03)
+    return np.sort(ratios, axis=0)
 
 
 def _surroundings(surface: Surface) -> Array:

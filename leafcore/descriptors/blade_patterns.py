@@ -5,8 +5,8 @@ import numpy as np
 from leafcore.arrays import Array
 from leafcore.descriptors.summaries import flat, named
 from leafcore.parts import Descriptor
+from leafcore.shape.surface import LEVELS
 from leafcore.specimen import Specimen
-from leafcore.surface import LEVELS
 
 # Name: which neighbours, and the step in log brightness that each must exceed.
 _RINGS = {"near": ("near", 0.001), "far": ("far", 0.001), "lighter": ("far", 0.04), "darker": ("far", -0.04)}

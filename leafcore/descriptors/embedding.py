@@ -10,9 +10,9 @@ from pydantic import Field, field_validator
 
 from leafcore.arrays import Array
 from leafcore.errors import RecipeError
-from leafcore.networks.network import Tokens, layer_widths, load_network
+from leafcore.networks.backbone import Tokens, layer_widths, load_backbone
+from leafcore.networks.checkpoint import Checkpoint, find_checkpoint
 from leafcore.networks.views import View, cut_out, upright
-from leafcore.networks.weights import Weights, find_weights
 from leafcore.parts import BatchedDescriptor
 from leafcore.specimen import Specimen
 
@@ -52,26 +52,26 @@ class Embedding(BatchedDescriptor):
     def _each_once(cls, pools: tuple[Pool, ...]) -> tuple[Pool, ...]:
         return tuple(dict.fromkeys(pools))
 
-    def identity(self) -> dict[str, object]:
-        return super().identity() | {"model": self._digest}
+    def resolved_settings(self) -> dict[str, object]:
+        return {"model": self._digest}
 
     def columns(self) -> dict[str, str]:
         return {
             f"layer{layer}_{pool}_{channel}": f"channel {channel} of layer {layer}, {_MEANINGS[pool]}"
-            for layer, width in self._widths(self._weights()).items()
+            for layer, width in self._widths(self._checkpoint()).items()
             for pool in self.pools
             for channel in range(width)
         }
 
     def describe_batch(self, specimens: Sequence[Specimen]) -> Array:
-        weights = self._weights()
-        network, widths = load_network(weights), self._widths(weights)
+        checkpoint = self._checkpoint()
+        backbone, widths = load_backbone(checkpoint), self._widths(checkpoint)
         plants = [cut_out(specimen, self.clean_edges) for specimen in specimens]
         plants = [upright(plant) for plant in plants] if self.align else plants
         rows = np.zeros((len(plants), len(self.pools) * sum(widths.values())), np.float32)
         for view in self.views:
-            canvases = (view.render(plant, network.skips_background) for plant in plants)
-            for row, layers in zip(rows, network.run(canvases, list(widths)), strict=True):
+            canvases = (view.render(plant, backbone.skips_background) for plant in plants)
+            for row, layers in zip(rows, backbone.run(canvases, list(widths)), strict=True):
                 row += np.concatenate(
                     [pooled[pool] for pooled in map(_pooled, layers) for pool in self.pools]
                 )
@@ -80,20 +80,20 @@ class Embedding(BatchedDescriptor):
     @cached_property
     def _digest(self) -> str:
         """Of the weights when first asked for. It travels to workers with the recipe."""
-        return find_weights(self.model).digest
+        return find_checkpoint(self.model).digest
 
-    def _weights(self) -> Weights:
-        weights = find_weights(self.model)
-        if weights.digest != self._digest:
+    def _checkpoint(self) -> Checkpoint:
+        checkpoint = find_checkpoint(self.model)
+        if checkpoint.digest != self._digest:
             raise RecipeError(
-                f"model {self.model!r} in {weights.folder} is not the one that this run began with; "
+                f"model {self.model!r} in {checkpoint.folder} is not the one that this run began with; "
                 "give every worker the same files, and run again"
             )
-        return weights
+        return checkpoint
 
-    def _widths(self, weights: Weights) -> dict[int, int]:
+    def _widths(self, checkpoint: Checkpoint) -> dict[int, int]:
         """The width of each layer used, by its number from 1."""
-        widths = layer_widths(weights)
+        widths = layer_widths(checkpoint)
         layers = sorted({max(1, round(depth * len(widths))) for depth in self.depths})
         return {layer: widths[layer - 1] for layer in layers}
 

@@ -58,16 +58,24 @@ class GLCM(Descriptor):
 
     def describe(self, specimen: Specimen) -> Array:
         steps = np.array([_STEPS[angle] for angle in self.angles])
-        counts = _co_occurrences(specimen.grey, specimen.mask, self.levels, steps)
+        counts = co_occurrences(specimen.grey, specimen.mask, self.levels, steps)
         totals = counts.sum(axis=(1, 2), keepdims=True)
         if not totals.all():
             raise ImageError(f"the leaf is too thin to have neighbours at {self.angles[totals.argmin()]}°")
-        return _statistics((counts + counts.transpose(0, 2, 1)) / (2 * totals)).ravel()
+        return haralick_statistics((counts + counts.transpose(0, 2, 1)) / (2 * totals)).ravel()
 
 
 @compiled
-def _co_occurrences(grey: Array, mask: Mask, levels: int, steps: Array) -> Array:
-    """(steps, levels, levels) counts of pairs that both lie in the mask."""
+def co_occurrences(grey: Array, mask: Mask, levels: int, steps: Array) -> Array:
+    """(steps, levels, levels) counts of the grey levels of pixel pairs that both lie in the mask.
+
+    `grey` is (height, width) uint8, cut evenly into `levels`. Each of the (n, 2) `steps` leads from a pixel
+    to its neighbour, by 0 or 1 rows down and -1 to 1 columns right (Haralick et al. 1973, section II).
+
+    >>> grey = np.uint8([[0, 0, 255], [0, 255, 255]])
+    >>> co_occurrences(grey, np.ones((2, 3), bool), 2, np.array([[0, 1]])).tolist()
+    [[[1, 2], [0, 1]]]
+    """
     height, width = grey.shape
     # Background, and a margin, get a level of their own: the counting loop then needs no test.
     coded = np.full((height + 1, width + 2), levels, np.uint16)
@@ -95,8 +103,15 @@ def _diagonals(levels: int) -> tuple[Array, Array]:
     return i + j, np.abs(i - j)
 
 
-def _statistics(shares: Array) -> Array:
-    """(n, 20) `_STATISTICS` of (n, levels, levels) symmetric matrices that each sum to 1."""
+def haralick_statistics(shares: Array) -> Array:
+    """(n, 20) `_STATISTICS` of (n, levels, levels) symmetric co-occurrence matrices that each sum to 1.
+
+    On a chessboard, neighbours always differ by one level:
+
+    >>> values = dict(zip(_STATISTICS, haralick_statistics(np.array([[[0, 0.5], [0.5, 0]]]))[0].tolist()))
+    >>> values["contrast"], values["correlation"], values["entropy"]
+    (1.0, -1.0, 1.0)
+    """
     levels = shares.shape[1]
     cells, singles = shares.reshape(len(shares), -1), shares.sum(axis=2)
     sums, gaps = (np.array([np.bincount(index, row) for row in cells]) for index in _diagonals(levels))

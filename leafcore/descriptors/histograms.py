@@ -26,10 +26,15 @@ def moments(shares: Array) -> tuple[float, float, float, float]:
     offsets = LEVELS - mean
     weighted = shares * offsets**2
     variance = weighted.sum()
-    return mean, variance**0.5, weighted @ offsets / variance**1.5, weighted @ offsets**2 / variance**2 - 3
+    skewness, kurtosis = weighted @ offsets / variance**1.5, weighted @ offsets**2 / variance**2 - 3
+    return mean, variance**0.5, float(skewness), float(kurtosis)
 
 
 def entropy(shares: Array) -> Array:
-    """Entropy in bits along the last axis."""
+    """Entropy in bits along the last axis, whose shares sum to 1.
+
+    >>> float(entropy(np.array([0.5, 0.25, 0.25, 0])))
+    1.5
+    """
     bits: Array = -(shares * np.log2(shares, out=np.zeros_like(shares), where=shares > 0)).sum(axis=-1)
     return bits

@@ -29,8 +29,8 @@ class HOG(Descriptor):
         bins = (np.arctan2(down, across) * (_BINS / np.pi) + _BINS).astype(int) % _BINS
         cell = (np.arange(size[1]) // _CELL * _COLUMNS)[:, None] + np.arange(size[0]) // _CELL
         strength = cv2.magnitude(across, down)
-        cells = np.bincount((cell * _BINS + bins).ravel(), strength.ravel(), _ROWS * _COLUMNS * _BINS)
-        cells = cells.reshape(_ROWS, _COLUMNS, _BINS)
+        sums = np.bincount((cell * _BINS + bins).ravel(), strength.ravel(), _ROWS * _COLUMNS * _BINS)
+        cells = sums.reshape(_ROWS, _COLUMNS, _BINS)
         blocks = np.dstack([cells[:-1, :-1], cells[:-1, 1:], cells[1:, :-1], cells[1:, 1:]])
         return _unit(np.minimum(_unit(blocks), _CLIP)).ravel()
 

@@ -28,6 +28,9 @@ def binary_patterns(grey: Array) -> Array:
     """(height, width) uint8 codes of a uint8 image, whose edge pixels repeat outwards.
 
     Bit p is set where neighbour p, clockwise from the upper left, is at least as light as the pixel.
+
+    >>> format(binary_patterns(np.uint8([[9, 9, 0], [0, 5, 0], [0, 0, 0]]))[1, 1], "08b")
+    '00000011'
     """
     height, width = grey.shape
     padded = cv2.copyMakeBorder(grey, 1, 1, 1, 1, cv2.BORDER_REPLICATE)

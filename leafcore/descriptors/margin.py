@@ -4,8 +4,8 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.descriptors.summaries import flat, joint_histogram, named, soft_bins
-from leafcore.outline import POINTS, REACHES, turning_angles
 from leafcore.parts import Descriptor
+from leafcore.shape.outline import POINTS, REACHES, turning_angles
 from leafcore.specimen import Specimen
 
 _BINS = 7

@@ -5,7 +5,7 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.descriptors.summaries import flat, named, percentiles
-from leafcore.morphology import SQUARE
+from leafcore.images.morphology import SQUARE
 from leafcore.parts import Descriptor
 from leafcore.specimen import Specimen
 

@@ -13,8 +13,8 @@ from leafcore.descriptors.summaries import (
     soft_bins,
 )
 from leafcore.parts import Descriptor
+from leafcore.shape.surface import LEVELS
 from leafcore.specimen import Specimen
-from leafcore.surface import LEVELS
 
 _RANKS = (10, 50, 80, 95, 99)
 _SIGNED_RANKS = (1, 5, 25, 50, 75, 95, 99)

@@ -5,8 +5,8 @@ from pydantic import Field, field_validator
 
 from leafcore.arrays import Array
 from leafcore.errors import suggest
-from leafcore.geometry import RATIOS, measure
 from leafcore.parts import Descriptor
+from leafcore.shape.geometry import RATIOS, measure_geometry
 from leafcore.specimen import Specimen
 
 _MEANINGS = RATIOS | {
@@ -32,7 +32,7 @@ class ShapeRatios(Descriptor):
         return {name: _MEANINGS[name] for name in self.ratios}
 
     def describe(self, specimen: Specimen) -> Array:
-        sizes = measure(specimen)
+        sizes = measure_geometry(specimen)
         values = sizes.ratios() | {
             "slimness": sizes.width / sizes.length,
             "dispersion": sizes.longest_radius / sizes.shortest_radius,

@@ -14,7 +14,11 @@ def percentiles(values: Array, ranks: Sequence[float]) -> Array:
 
 
 def soft_bins(values: Array, count: int) -> Array:
-    """(..., count, n) weights that share each of (..., n) values from 0 to 1 between its two nearest bins."""
+    """(..., count, n) weights that share each of (..., n) values from 0 to 1 between its two nearest bins.
+
+    >>> soft_bins(np.array([0, 0.75]), 3).T.tolist()
+    [[1.0, 0.0, 0.0], [0.0, 0.5, 0.5]]
+    """
     positions = values.astype(np.float32).clip(0, 1)[..., None, :] * (count - 1)
     weights: Array = positions - np.arange(count, dtype=np.float32)[:, None]
     np.subtract(1, np.abs(weights, out=weights), out=weights)
@@ -47,10 +51,15 @@ def pairs_of(names: Iterable[str]) -> list[str]:
 
 
 def flat(*groups: Array | Sequence[float]) -> Array:
+    """All the values of the groups in one row."""
     return np.concatenate(groups, axis=None)
 
 
 def named(name: str, meaning: str, **axes: Iterable[object]) -> dict[str, str]:
-    """A column for each combination of the axes' values, the last changing fastest."""
+    """A column for each combination of the axes' values, the last changing fastest.
+
+    >>> named("r{r}", "Reach {r}", r=(2, 4))
+    {'r2': 'Reach 2', 'r4': 'Reach 4'}
+    """
     cells = [dict(zip(axes, cell, strict=True)) for cell in product(*axes.values())]
     return {name.format(**cell): meaning.format(**cell) for cell in cells}

@@ -5,8 +5,8 @@ import numpy as np
 from leafcore.arrays import Array
 from leafcore.descriptors.summaries import flat, named, soft_bins
 from leafcore.parts import Descriptor
+from leafcore.shape.surface import LEVELS
 from leafcore.specimen import Specimen
-from leafcore.surface import LEVELS
 
 _KINDS = ("dark", "light", "edge")
 _ZONES = ("midrib", "inner", "outer")

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from leafcore.arrays import Mask
-from leafcore.images import Picture
+from leafcore.images.decoding import Picture
 from leafcore.parts import Preparation
 from leafcore.specimen import Specimen
 

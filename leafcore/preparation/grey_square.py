@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from leafcore.arrays import Array, Mask
-from leafcore.images import Picture
+from leafcore.images.decoding import Picture
 from leafcore.parts import Preparation
 from leafcore.specimen import Specimen
 

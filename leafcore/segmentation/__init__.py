@@ -4,6 +4,6 @@ SEGMENTERS = {
     "fixed_threshold": "leafcore.segmentation.fixed_threshold:FixedThreshold",
     "histogram_valley": "leafcore.segmentation.histogram_valley:HistogramValley",
     "none": "leafcore.segmentation.whole_frame:WholeFrame",
-    "plain": "leafcore.segmentation.plain:PlainBackground",
-    "sheet": "leafcore.segmentation.sheet:HerbariumSheet",
+    "plain": "leafcore.segmentation.plain.segmenter:PlainBackground",
+    "sheet": "leafcore.segmentation.sheet.segmenter:HerbariumSheet",
 }

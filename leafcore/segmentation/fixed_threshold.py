@@ -3,7 +3,7 @@
 import cv2
 from pydantic import Field
 
-from leafcore.images import Picture
+from leafcore.images.decoding import Picture
 from leafcore.parts import Segmentation, Segmenter
 from leafcore.segmentation.largest_object import largest_object
 

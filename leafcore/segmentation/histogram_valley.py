@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from leafcore.arrays import Array
-from leafcore.errors import ImageError
-from leafcore.images import Picture
+from leafcore.errors import NoPlantError
+from leafcore.images.decoding import Picture
 from leafcore.parts import Segmentation, Segmenter
 from leafcore.segmentation.largest_object import holds_border, largest_object
 
@@ -26,11 +26,15 @@ class HistogramValley(Segmenter):
 
 
 def valley(counts: Array) -> int:
-    """The lowest of (bins,) counts between their two highest peaks; the middle one if several tie."""
+    """The lowest of (bins,) counts between their two highest peaks; the middle one if several tie.
+
+    >>> valley(np.array([1, 8, 3, 2, 9, 0]))
+    3
+    """
     padded = np.pad(counts, 1)
     peaks = np.flatnonzero((counts > padded[:-2]) & (counts >= padded[2:]))
     if len(peaks) < 2:
-        raise ImageError("no leaf found: the grey levels have a single peak")
+        raise NoPlantError("no leaf found: the grey levels have a single peak")
     first, last = sorted(peaks[np.argsort(counts[peaks], kind="stable")[-2:]])
     between = counts[first + 1 : last]
     lowest = np.flatnonzero(between == between.min())

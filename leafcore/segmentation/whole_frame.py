@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from leafcore.errors import ImageError
-from leafcore.images import Picture
+from leafcore.errors import NoPlantError
+from leafcore.images.decoding import Picture
 from leafcore.parts import Segmentation, Segmenter
 
 _LEAST_CONTRAST = 16
@@ -17,5 +17,5 @@ class WholeFrame(Segmenter):
         # A few rows nearly always settle it.
         views = picture.rgb[::16], picture.rgb
         if all(np.ptp(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)) < _LEAST_CONTRAST for rgb in views):
-            raise ImageError("no leaf found: the image is blank")
+            raise NoPlantError("no leaf found: the image is blank")
         return Segmentation(np.ones(picture.rgb.shape[:2], bool))

@@ -24,7 +24,7 @@ class ReliefFSelector(RankedSelector):
         np.fill_diagonal(distances, np.inf)
         sizes = np.bincount(codes)
         scores = np.zeros(features.shape[1])
-        for code, size in enumerate(sizes):
+        for code, size in enumerate(sizes.tolist()):
             own = codes == code
             members = np.flatnonzero(own)
             nearest = members[np.argsort(distances[:, members], axis=1, kind="stable")]

@@ -6,12 +6,12 @@ from functools import cache
 import pytest
 from distributed import Client
 
-import tasks.s3
+import leafflow_tasks.storage.s3
 from leafcore.descriptors import DESCRIPTORS
 from tests.faults.rig import STAGED, fill
-from tests.proxy import proxy_to
-from tests.services import dask_scheduler, dask_worker, run_here
-from tests.stores import contents
+from tests.support.proxy import proxy_to
+from tests.support.services import dask_scheduler, dask_worker, run_here
+from tests.support.stores import contents
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +43,7 @@ def staged_scheduler(staging):
 
 @pytest.fixture(scope="session")
 def _proxied_client():
-    return cache(tasks.s3.filesystem.__wrapped__)
+    return cache(leafflow_tasks.storage.s3.filesystem.__wrapped__)
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def proxy(_proxy, _bucket, _proxied_client, staging, prefect_api, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     for name, value in staging.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(tasks.s3, "filesystem", _proxied_client)
+    monkeypatch.setattr(leafflow_tasks.storage.s3, "filesystem", _proxied_client)
     monkeypatch.syspath_prepend(STAGED)
     monkeypatch.setitem(DESCRIPTORS, "treacherous", "tests.faults.treachery:Treacherous")
     yield _proxy

@@ -9,8 +9,8 @@ from pathlib import Path
 from distributed import Client
 
 from tests.faults.treachery import harmless
-from tests.leaves import put
-from tests.services import BIN
+from tests.support.leaves import put
+from tests.support.services import BIN
 
 STAGED = Path(__file__).parent / "staged"
 IMAGES = 12

@@ -7,12 +7,12 @@ from threading import Event
 import numpy as np
 import pytest
 
-from tasks.features import key_array
-from tasks.registry import Registry
-from tasks.storage import locate
-from tasks.workspace import Workspace
+from leafflow_tasks.storage.uris import locate
+from leafflow_tasks.store.features import key_array
+from leafflow_tasks.store.registry import Registry
+from leafflow_tasks.store.workspace import Workspace
 from tests.faults.rig import IMAGES, fill, once, started
-from tests.stores import contents, feature_store, features, images
+from tests.support.stores import contents, feature_store, features, images
 
 
 @contextmanager

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from tests.faults.rig import IMAGES, once, started
-from tests.proxy import Loss
-from tests.services import wait_for
-from tests.stores import contents, features, images
+from tests.support.proxy import Loss
+from tests.support.services import wait_for
+from tests.support.stores import contents, features, images
 
 
 def kill_at(proxy, part_of_path, *words):

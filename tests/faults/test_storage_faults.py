@@ -4,14 +4,14 @@ from collections import Counter
 
 import pytest
 
-from flows.processes import free_port
-from tasks.storage import locate
+from leafflow.server.processes import free_port
+from leafflow_tasks.storage.uris import locate
 from tests.faults.rig import IMAGES, fill, on_workers, once
 from tests.faults.treachery import harmless, set_disk_full
-from tests.leaves import put
-from tests.proxy import Loss, Refusal
-from tests.services import run_here, run_process
-from tests.stores import contents, images
+from tests.support.leaves import put
+from tests.support.proxy import Loss, Refusal
+from tests.support.services import run_here, run_process
+from tests.support.stores import contents, images
 
 
 def first_attempts(fault, condition=lambda request: True):

@@ -10,13 +10,13 @@ import psutil
 import pytest
 
 import leafcore
-from flows.processes import free_port
+from leafflow.server.processes import free_port
 from tests.faults.rig import IMAGES, fill, on_workers, once
 from tests.faults.treachery import CRASH, HANG, HANG_WITH_GIL, RAISE, poisoned
-from tests.leaves import put
-from tests.proxy import Loss, Refusal
-from tests.services import dask_scheduler, dask_worker, run_here
-from tests.stores import contents, features, images
+from tests.support.leaves import put
+from tests.support.proxy import Loss, Refusal
+from tests.support.services import dask_scheduler, dask_worker, run_here
+from tests.support.stores import contents, features, images
 
 
 def test_workers_killed(leafflow, proxy, staged_scheduler, source, s3, undisturbed):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from tests.leaves import A, B, grow, leaf, put
-from tests.services import dask_scheduler, dask_worker
-from tests.sheets import draw_empty_sheet, draw_sheet
+from tests.support.leaves import A, B, grow, leaf, put
+from tests.support.services import dask_scheduler, dask_worker
+from tests.support.sheets import draw_empty_sheet, draw_sheet
 
 
 def jpeg(rgb):

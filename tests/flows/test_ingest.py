@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import leafcore
-from tasks.features import key_array
-from tasks.storage import locate
-from tests.leaves import A, B, grow, leaf, put
-from tests.stores import contents, feature_store, features, images
+from leafflow_tasks.storage.uris import locate
+from leafflow_tasks.store.features import key_array
+from tests.support.leaves import A, B, grow, leaf, put
+from tests.support.stores import contents, feature_store, features, images
 
 WORKSPACE = "leafflow-workspace"
 

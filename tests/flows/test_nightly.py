@@ -7,10 +7,10 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from flows.nightly import nightly
-from flows.settings import Intake, load_settings
-from tests.leaves import A, B, C, D, grow, leaf, put
-from tests.runs import QUICK_RECIPE, Api, poll
+from leafflow.nightly import nightly
+from leafflow.settings import Intake, load_settings
+from tests.support.leaves import A, B, C, D, grow, leaf, put
+from tests.support.runs import QUICK_RECIPE, Api, poll
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tasks import few_images
-from tests.leafcore.shapes import scan
-from tests.leaves import A, B, C, put
+from leafflow_tasks.identify import few_images
+from tests.support.leaves import A, B, C, put
+from tests.support.shapes import scan
 
 TREES = {"T1": [A, A, A, B], "T2": [A, A], "T3": [B, B, B]}
 

@@ -9,9 +9,9 @@ import sys
 import pyarrow.parquet as pq
 import pytest
 
-from tasks import few_images
-from tasks.storage import locate
-from tests.leaves import A, B, C, D, grow, leaf, put
+from leafflow_tasks.identify import few_images
+from leafflow_tasks.storage.uris import locate
+from tests.support.leaves import A, B, C, D, grow, leaf, put
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -71,7 +71,7 @@ def test_versions_are_promoted_and_rolled_back(leafflow, tmp_path):
     leafflow("identify", image).refused(4, "does not match its checksum")
     assert leafflow("identify", image, "--model", "leaf@1", "--json").json[0]["top"][0]["species"] == A
 
-    script = "import sys, flows.cli as c; c.app(standalone_mode=False); print(*sys.modules, file=sys.stderr)"
+    script = "import sys, leafflow.cli.main as c; c.execute(); print(*sys.modules, file=sys.stderr)"
     command = [sys.executable, "-c", script, "identify", image, "--model", "leaf@1", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)[0]["top"][0]["species"] == A
@@ -79,7 +79,7 @@ def test_versions_are_promoted_and_rolled_back(leafflow, tmp_path):
 
 
 def test_the_demo_says_that_it_is_synthetic_and_keeps_out_of_real_models(leafflow, tmp_path, monkeypatch):
-    monkeypatch.setattr("tasks.demo._PER_SPECIES", 4)
+    monkeypatch.setattr("leafflow_tasks.ingest.demo._PER_SPECIES", 4)
     assert "synthetic" in leafflow("demo").succeeded().out
     model = leafflow("run", grow(tmp_path / "leaves", (A, B)), "--classifier", "lda", "--json").json["train"]
     assert (model["model"], model["images"]) == ("leaf", 12)

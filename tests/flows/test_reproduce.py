@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tasks.reproduction import find_paper
-from tasks.storage import locate
-from tests.leafcore.shapes import scan
-from tests.leaves import A, B, C, put
+from leafflow_tasks.reproduction import find_publication
+from leafflow_tasks.storage.uris import locate
+from tests.support.leaves import A, B, C, put
+from tests.support.shapes import scan
 
 
 def collection(counts, paper=255):
@@ -30,16 +30,16 @@ def records_of(result, table=None):
 def test_all_of_a_papers_tables_and_figures_come_from_a_small_collection(leafflow, name):
     source = collection({A: (A, 7), B: (B, 7), C: (C, 7)})
     result = leafflow("reproduce", name, source, "--runs", 1, "--json").json
-    paper, page, records = find_paper(name), page_of(result), records_of(result)
+    paper, page, records = find_publication(name), page_of(result), records_of(result)
     assert (result["images"], result["failed"], result["notes"]) == (21, [], [])
-    for table in paper.tables:
+    for table in paper.experiments:
         cells = [row for row in records if row["table"] == table.key]
         assert len(cells) == len(table.rows) * len(table.entrants)
         assert all(row["accuracy"] and row["published_accuracy"] for row in cells)
         assert {row["same_data"] for row in cells} == {"false"}
         assert table.title in page
     assert max(row["accuracy"] for row in result["results"]) > 66
-    assert page.count('alt="Box plot') == len(paper.tables)
+    assert page.count('alt="Box plot') == len(paper.experiments)
     for part in ("Preprocessing", 'aria-label="Confusion matrix"', 'alt="ROC curves"', "† The data differ"):
         assert part in page
     assert ('alt="Loss curves"' in page) == (name == "ariyapadath2021")

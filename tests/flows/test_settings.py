@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from flows.settings import Scheduled, Settings, load_settings
 from leafcore.errors import InputError
-from tests.services import run_here
+from leafflow.settings import Scheduled, Settings, load_settings
+from tests.support.services import run_here
 
 MANUAL = Path(__file__).parents[2] / "docs/operations.md"
 
@@ -34,7 +34,7 @@ def test_flags_outrank_variables_which_outrank_the_file(file, monkeypatch):
         ('workspace = "C:\\Users\\me"', ["not valid TOML", "single quotes"]),
         ("[collections.a]\nsource = 'x'\ncorn = ''", ["collections.a.corn", "did you mean 'cron'"]),
         ("[collections.a]\nsource = 'x'\nworkers = 2", ["collections.a.workers", "above the first"]),
-        ("[collections.a]\ncron = '0 2 * * *'", ["collections.a.source", "required"]),
+        ("[collections.a]\ncron = '0 2 * * *'", ["collections.a.source", "is missing"]),
         ("[collections.a]\nsource = 's3://key:hunter/2@bucket'", ["source in leafflow.toml", "password"]),
     ],
 )

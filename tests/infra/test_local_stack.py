@@ -12,10 +12,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from flows.processes import is_listening
 from infra.local_stack import PORTS
-from tests.leaves import A, grow
-from tests.runs import Api, alive, listening_on, poll, started
+from leafflow.server.processes import is_listening
+from tests.support.leaves import A, grow
+from tests.support.runs import Api, alive, listening_on, poll, started
 
 ROOT = Path(__file__).parents[2]
 

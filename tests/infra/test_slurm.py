@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.leaves import A, grow
-from tests.runs import QUICK_RECIPE, alive, poll
+from tests.support.leaves import A, grow
+from tests.support.runs import QUICK_RECIPE, alive, poll
 
 # Stand-ins that run a job on this machine. Its number is that of its process group.
 SBATCH = """#!/bin/sh

@@ -3,9 +3,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.leaves import A, grow
-from tests.runs import Api
-from tests.services import BIN
+from tests.support.leaves import A, grow
+from tests.support.runs import Api
+from tests.support.services import BIN
 
 
 def test_a_worker_runs_what_prefect_yaml_deploys(leafflow, prefect_api, tmp_path):

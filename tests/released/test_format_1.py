@@ -11,9 +11,9 @@ import pytest
 
 import leafcore
 from leafcore.recipes import load_recipe
-from tasks.storage import locate
-from tests.leaves import A, B, C, leaf, put
+from leafflow_tasks.storage.uris import locate
 from tests.released.make_workspace import BUCKET, CORRECTED, QUESTIONS, upload
+from tests.support.leaves import A, B, C, leaf, put
 
 WORKSPACE = Path("leafflow-workspace")
 LEAVES, SHEETS = f"s3://{BUCKET}/leaves", f"s3://{BUCKET}/sheets"

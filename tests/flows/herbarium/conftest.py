@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.herbarium import by_name, read_csv, write_archive, write_scans
-from tests.services import run_here
+from tests.support.herbarium import by_name, read_csv, write_archive, write_scans
+from tests.support.services import run_here
 
 
 @pytest.fixture(scope="session")

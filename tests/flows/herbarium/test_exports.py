@@ -11,10 +11,10 @@ from dwca.read import DwCAReader
 from PIL import Image
 
 import leafcore
-from leafcore.drawing import draw_mask
-from tests import herbarium as h
-from tests.herbarium import barcode, by_name, write_csv
-from tests.leaves import A, B, leaf, put
+from leafcore.images.drawing import draw_mask
+from tests.support import herbarium as h
+from tests.support.herbarium import barcode, by_name, write_csv
+from tests.support.leaves import A, B, leaf, put
 
 DWC = "http://rs.tdwg.org/dwc/terms/"
 READERS = {

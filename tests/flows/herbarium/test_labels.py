@@ -1,3 +1,4 @@
+import io
 import shutil
 from pathlib import Path
 
@@ -6,12 +7,12 @@ import pytest
 from dwca.darwincore.utils import qualname
 from dwca.read import DwCAReader
 
-from tasks.registry import Registry
-from tasks.storage import locate
-from tasks.workspace import Workspace
-from tests import herbarium as h
-from tests.herbarium import barcode, by_name, read_csv, write_archive, write_csv
-from tests.leaves import A, B, C, D, leaf, put
+from leafflow_tasks.storage.uris import locate
+from leafflow_tasks.store.registry import Registry
+from leafflow_tasks.store.workspace import Workspace
+from tests.support import herbarium as h
+from tests.support.herbarium import barcode, by_name, read_csv, write_archive, write_csv
+from tests.support.leaves import A, B, C, D, leaf, put
 
 
 def manifest(model):
@@ -93,7 +94,7 @@ def test_scans_archive_workspace_and_exports_all_on_s3(leafflow, s3):
     assert leafflow("review", "--apply", fixes, *options).json["corrected"] == 1
     for table in ("catalogue", "features", "traits"):
         assert leafflow("export", table, f"{s3}/{table}.parquet", *options).json["rows"] == 3
-        with locate(f"{s3}/{table}.parquet").open() as stream:
+        with io.BytesIO(locate(f"{s3}/{table}.parquet").read()) as stream:
             assert list(pd.read_parquet(stream).sort_values("source")["species"]) == [A, B, B]
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests import herbarium as h
-from tests.herbarium import read_csv, write_archive, write_csv
-from tests.leaves import A, B, C
+from tests.support import herbarium as h
+from tests.support.herbarium import read_csv, write_archive, write_csv
+from tests.support.leaves import A, B, C
 
 
 @pytest.fixture

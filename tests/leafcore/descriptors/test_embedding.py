@@ -7,16 +7,16 @@ import pytest
 
 import leafcore
 from leafcore.descriptors.embedding import Embedding
-from leafcore.drawing import draw_leaf
 from leafcore.errors import RecipeError
-from leafcore.networks.network import load_network
+from leafcore.images.drawing import draw_leaf
+from leafcore.networks.backbone import load_backbone
+from leafcore.networks.checkpoint import find_checkpoint
 from leafcore.networks.views import Canvas, View, cut_out
-from leafcore.networks.weights import find_weights
 from leafcore.recipes import load_recipe, parse_recipe
 from leafcore.specimen import Specimen
-from tests.leaves import A, B, leaf
-from tests.sheets import draw_sheet
-from tests.staging import PAPERS, Scene, drawn, stage
+from tests.support.leaves import A, B, leaf
+from tests.support.sheets import draw_sheet
+from tests.support.staging import PAPERS, Scene, drawn, stage
 
 pytestmark = pytest.mark.deep
 
@@ -37,7 +37,7 @@ _OTHERS = {
 def reference():
     from transformers import AutoModel, BitImageProcessorPil
 
-    folder = find_weights(MODEL).folder
+    folder = find_checkpoint(MODEL).folder
     processor = BitImageProcessorPil.from_pretrained(folder, do_resize=False, do_center_crop=False)
     model = AutoModel.from_pretrained(folder).requires_grad_(False)
     return model, lambda rgb: processor(rgb, return_tensors="pt").pixel_values
@@ -64,7 +64,9 @@ def distance(first, second):
 def test_a_full_canvas_gives_what_transformers_gives(reference):
     model, pixels = reference
     rgb = draw_leaf(A, 0, 112)[:84]
-    (ours,) = load_network(find_weights(MODEL)).run([Canvas(rgb, np.full((84, 112), 255, np.uint8))], [6, 12])
+    (ours,) = load_backbone(find_checkpoint(MODEL)).run(
+        [Canvas(rgb, np.full((84, 112), 255, np.uint8))], [6, 12]
+    )
     theirs = model(pixels(rgb), output_hidden_states=True).hidden_states
     for tokens, layer in zip(ours, (6, 12), strict=True):
         assert np.vstack([tokens.summary, tokens.local]) == pytest.approx(
@@ -167,7 +169,7 @@ def test_other_architectures_work_from_a_folder(kind, tmp_path):
 
 
 def test_a_model_is_loaded_once():
-    assert load_network(find_weights(MODEL)) is load_network(find_weights(MODEL))
+    assert load_backbone(find_checkpoint(MODEL)) is load_backbone(find_checkpoint(MODEL))
 
 
 def test_a_model_for_text_is_refused(tmp_path):

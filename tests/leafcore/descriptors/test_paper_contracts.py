@@ -8,7 +8,7 @@ import pytest
 from leafcore.descriptors import DESCRIPTORS
 from leafcore.errors import ImageError
 from leafcore.specimen import Specimen
-from tests.leafcore.shapes import blade, rectangle, specimen_of
+from tests.support.shapes import blade, rectangle, specimen_of
 
 # Version, number of columns, and three sums that between them notice a change of values or of order.
 PINNED = {

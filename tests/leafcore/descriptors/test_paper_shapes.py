@@ -10,7 +10,7 @@ from leafcore.descriptors.centroid_radii import CentroidRadii
 from leafcore.descriptors.hu_moments import HuMoments
 from leafcore.descriptors.polar_fourier import PolarFourier
 from leafcore.descriptors.shape_ratios import ShapeRatios
-from tests.leafcore.shapes import axes, blade, ellipse, specimen_of
+from tests.support.shapes import axes, blade, ellipse, specimen_of
 
 UPRIGHT = specimen_of(blade(150))
 

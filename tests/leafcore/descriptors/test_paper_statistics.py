@@ -12,7 +12,7 @@ from leafcore.descriptors.grey_moments import GreyMoments
 from leafcore.descriptors.lacunarity import Lacunarity
 from leafcore.descriptors.veins import Veins
 from leafcore.specimen import Specimen
-from tests.leafcore.shapes import blade, grey_specimen, specimen_of
+from tests.support.shapes import blade, grey_specimen, specimen_of
 
 LEAF = specimen_of(blade(90, 20))
 

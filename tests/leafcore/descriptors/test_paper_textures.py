@@ -10,7 +10,7 @@ from leafcore.descriptors.gist import FREQUENCIES, GIST, MARGIN, SIDE, even_cont
 from leafcore.descriptors.hog import HOG
 from leafcore.descriptors.lbp import LBP, binary_patterns
 from leafcore.descriptors.phog import PHOG, canny
-from tests.leafcore.shapes import axes, blade, grey_specimen, specimen_of
+from tests.support.shapes import axes, blade, grey_specimen, specimen_of
 
 GREY = cv2.resize(specimen_of(blade(170, 20)).grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 

@@ -5,9 +5,9 @@ from pydantic import ValidationError
 
 from leafcore.networks.views import LEAST_COVER, PATCH, View, cut_out, upright
 from leafcore.specimen import Specimen
-from tests.leaves import A
-from tests.sheets import draw_sheet, draw_sheet_mask
-from tests.staging import PAPERS, Scene, drawn, stage
+from tests.support.leaves import A
+from tests.support.sheets import draw_sheet, draw_sheet_mask
+from tests.support.staging import PAPERS, Scene, drawn, stage
 
 
 def test_the_paper_goes_and_so_does_most_of_its_colour_in_the_edge_pixels():

@@ -1,9 +1,9 @@
 import numpy as np
 from skimage import filters, transform
 
-from leafcore.images import decode
+from leafcore.images.decoding import decode
 from leafcore.preparation.grey_square import GreySquare
-from tests.leafcore.shapes import texture
+from tests.support.shapes import texture
 
 PICTURE = decode(texture(400, 600), 600)
 

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from skimage.feature import local_binary_pattern
 
 import leafcore
-from leafcore.drawing import SPECIES, draw_leaf
 from leafcore.errors import ImageError
 from leafcore.extraction import extract
+from leafcore.images.drawing import SPECIES, draw_leaf
 from leafcore.recipes import load_recipe
-from tests.leafcore.shapes import axes, blade, ellipse, on_white, specimen_of, texture
-from tests.staging import PAPERS, Scene, drawn, jpeg, phone_scene, stage
+from tests.support.shapes import axes, blade, ellipse, on_white, specimen_of, texture
+from tests.support.staging import PAPERS, Scene, drawn, jpeg, phone_scene, stage
 
 LEAF = load_recipe("leaf")
 RELEASED = Path(__file__).with_name("leaf_values.json")
@@ -164,7 +164,7 @@ def test_a_speck_is_an_error(box):
 
 def test_extraction_loads_nothing_slow():
     script = (
-        "import sys; from leafcore import drawing, extraction, recipes;"
+        "import sys; from leafcore import extraction, recipes; from leafcore.images import drawing;"
         "leaf = drawing.draw_leaf(drawing.SPECIES[0], 0);"
         "next(extraction.extract([leaf], recipes.load_recipe('leaf'))).features;"
         "print(*{'scipy', 'sklearn', 'skimage', 'numba'} & set(sys.modules))"

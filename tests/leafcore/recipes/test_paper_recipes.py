@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from leafcore.classifiers.learner import candidates
 from leafcore.errors import ImageError
 from leafcore.extraction import extract
 from leafcore.recipes import load_recipe
-from tests.leafcore.shapes import blade, on_white, rectangle
+from leafcore.recipes.candidates import list_candidates
+from tests.support.shapes import blade, on_white, rectangle
 
 COLUMNS = {"diruberto2014": 138, "ariyapadath2021": 1448, "sandalwood": 62}
 
@@ -28,7 +28,8 @@ def test_a_blank_image_is_refused(name, level):
 
 def test_each_recipe_trains_its_papers_classifiers():
     field = {
-        name: [entrant.learner for entrant in candidates(load_recipe(name).training)] for name in COLUMNS
+        name: [candidate.classifier for candidate in list_candidates(load_recipe(name).training)]
+        for name in COLUMNS
     }
     assert {svm.kernel for svm in field["diruberto2014"]} == {"linear", "quadratic", "rbf"}
     assert {svm.loss for svm in field["diruberto2014"]} == {"hinge"}

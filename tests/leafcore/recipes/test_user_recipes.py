@@ -8,9 +8,10 @@ from leafcore.classifiers import CLASSIFIERS
 from leafcore.errors import RecipeError
 from leafcore.extraction import extract
 from leafcore.preparation import PREPARATIONS
-from leafcore.recipes import Training, built_in_recipes, load_recipe, parse_recipe
+from leafcore.recipes import built_in_recipes, load_recipe, parse_recipe
+from leafcore.recipes.schema import Training
 from leafcore.segmentation import SEGMENTERS
-from tests.leafcore.shapes import blade, on_white
+from tests.support.shapes import blade, on_white
 
 
 @pytest.fixture

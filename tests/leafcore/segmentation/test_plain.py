@@ -8,11 +8,11 @@ import pytest
 
 import leafcore
 from benchmarks.segmentation import overlaps
-from leafcore.drawing import SPECIES
 from leafcore.errors import ImageError
-from leafcore.extraction import locate
+from leafcore.extraction import find_mask
+from leafcore.images.drawing import SPECIES
 from leafcore.recipes import load_recipe
-from tests.staging import PAPERS, Scene, drawn, jpeg, overlap, phone_scene, stage, surround
+from tests.support.staging import PAPERS, Scene, drawn, jpeg, overlap, phone_scene, stage, surround
 
 SERRATE, ENTIRE, LINEAR, CORDATE, LOBED, PALMATE, TRIFID, PINNATE = SPECIES
 
@@ -125,7 +125,7 @@ def test_leaflets_on_a_faint_stalk_are_one_leaf():
     cv2.line(rgb, (120, 250), (380, 250), (215, 215, 210), 2)
     for x in (140, 360):
         cv2.ellipse(rgb, (x, 250), (95, 45), 0, 0, 360, (50, 110, 50), cv2.FILLED)
-    found = locate(rgb, load_recipe("leaf"))[1]
+    found = find_mask(rgb, load_recipe("leaf"))[1]
     assert found.objects == 1
     assert found.mask[250, [140, 360]].all()
     assert cv2.connectedComponents(found.mask.view(np.uint8))[0] == 2
@@ -161,7 +161,7 @@ def test_transparent_padding_is_no_cut_out():
 def test_the_larger_of_two_leaves_is_taken():
     large, truth = stage(*drawn(ENTIRE), Scene(size=(400, 400)))
     small, _ = stage(*drawn(SERRATE), replace(Scene(size=(400, 400)), span=0.5))
-    found = locate(np.hstack([small, large]), load_recipe("leaf"))[1]
+    found = find_mask(np.hstack([small, large]), load_recipe("leaf"))[1]
     assert found.objects == 2
     assert overlap(found.mask, np.pad(truth, ((0, 0), (400, 0)))) > 0.95
 

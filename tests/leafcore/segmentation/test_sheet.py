@@ -4,10 +4,10 @@ import pytest
 
 import leafcore
 from leafcore.errors import ImageError
-from leafcore.images import decode, decode_mask
-from tests.leaves import A, B, C
-from tests.sheets import draw_empty_sheet, draw_ruler, draw_sheet, draw_sheet_mask
-from tests.staging import overlap
+from leafcore.images.decoding import decode, decode_mask
+from tests.support.leaves import A, B, C
+from tests.support.sheets import draw_empty_sheet, draw_ruler, draw_sheet, draw_sheet_mask
+from tests.support.staging import overlap
 
 
 def plant_on(sheet):

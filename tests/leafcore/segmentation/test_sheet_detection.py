@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from benchmarks.protocol import LEAF_SETS
-from leafcore.drawing import SPECIES, draw_leaf
 from leafcore.extraction import shows_sheet
-from tests.leaves import A
-from tests.sheets import draw_ruler, draw_sheet
-from tests.staging import PAPERS, Scene, drawn, phone_scene, stage, surround
+from leafcore.images.drawing import SPECIES, draw_leaf
+from tests.support.leaves import A
+from tests.support.sheets import draw_ruler, draw_sheet
+from tests.support.staging import PAPERS, Scene, drawn, phone_scene, stage, surround
 
 
 @pytest.mark.parametrize("herbarium", range(4))

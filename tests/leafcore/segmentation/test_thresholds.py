@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from leafcore.errors import ImageError
-from leafcore.images import decode
+from leafcore.images.decoding import decode
 from leafcore.segmentation.fixed_threshold import FixedThreshold
 from leafcore.segmentation.histogram_valley import HistogramValley, valley
 from leafcore.segmentation.whole_frame import WholeFrame
-from tests.leafcore.shapes import blade, ellipse
+from tests.support.shapes import blade, ellipse
 
 LEAF = blade(120, 30)
 

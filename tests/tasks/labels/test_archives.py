@@ -6,8 +6,8 @@ from dwca.darwincore.utils import qualname
 from dwca.read import DwCAReader
 
 from leafcore.errors import InputError
-from tasks import delimited, zips
-from tasks.labels.matching import match_labels
+from leafflow_tasks.labels.matching import match_labels
+from leafflow_tasks.tables import delimited, zips
 
 SITE = "https://example.org"
 CSV = 'encoding="ISO-8859-1" fieldsTerminatedBy="," fieldsEnclosedBy="&quot;" ignoreHeaderLines="1"'
@@ -139,8 +139,8 @@ def test_malformed_rows_are_reported_by_line_and_the_rest_kept(match):
     assert [problem.split(":")[0][-6:] for problem in found.problems] == ["line 4", "line 5", "line 6"]
 
 
-def test_lines_are_counted_across_stretches(match, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 25)
+def test_lines_are_counted_across_blocks(match, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_ROWS", 4)
     rows = [f'{n},A{n},Acer,"a ""b""{chr(10) * (n % 7 == 0)}c"' for n in range(1, 30)]
     text = "id,catalogNumber,scientificName,locality\n" + "\n".join(rows).replace("\n20,", "\n\n,,,\n20,")
     found = match(archive(Occurrence=text), ["A1.jpg", "A7.jpg"])
@@ -222,3 +222,24 @@ def test_real_exports_read_as_an_independent_reader_reads_them(real_data, name):
         assert row["image"] == f"{record[qualname('catalogNumber')]}.jpg"
         assert row["verbatim"] == record[qualname("scientificName")]
         assert json.loads(row["extra"]).get("locality", "") == record[qualname("locality")].strip()
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_zipped_table_reads_as_it_does_unzipped(match, encoding):
+    table = 'file\tspecies\na.jpg\t"Quercus × rosacea Bechst., 1813"\n'.encode(encoding)
+    assert columns(match({"labels.txt": table}, ["a.jpg"]), "name") == {"a.jpg": ("Quercus × rosacea",)}
+
+
+def test_bytes_of_another_encoding_cost_their_row_and_are_reported(match):
+    files = archive(GBIF, Occurrence="id,catalogNumber,scientificName\n1,A1,Acer\n2,A2,Salix × rubens\n")
+    files["Occurrence.txt"] += "3\tA3\tQuercus × rosacea\n".encode("cp1252")
+    found = match(files, ["A1.jpg", "A2.jpg", "A3.jpg"])
+    assert columns(found, "name") == {"A1.jpg": ("Acer",), "A2.jpg": ("Salix × rubens",)}
+    [problem] = found.problems
+    assert "line 3: it holds bytes that are not of the encoding" in problem
+
+
+def test_a_cell_may_be_very_long(match):
+    outline = "POLYGON((" + "1.5 2.5, " * 30_000 + "))"
+    files = archive(Occurrence=f'id,catalogNumber,scientificName,footprintWKT\n1,A1,Acer,"{outline}"\n')
+    assert json.loads(match(files, ["A1.jpg"]).rows["extra"][0].as_py())["footprintWKT"] == outline

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from leafcore.errors import InputError
-from tasks import delimited
-from tasks.labels.gatherings import gathering
-from tasks.labels.matching import match_labels
+from leafflow_tasks.labels.gatherings import gathering
+from leafflow_tasks.labels.matching import match_labels
+from leafflow_tasks.tables import delimited
 
 
 @pytest.fixture

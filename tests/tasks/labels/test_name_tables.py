@@ -1,8 +1,8 @@
 import pytest
 
 from leafcore.errors import InputError
-from tasks.labels.species_info import read_species_info
-from tasks.labels.synonyms import read_synonyms
+from leafflow_tasks.labels.species_info import read_species_info
+from leafflow_tasks.labels.synonyms import read_synonyms
 
 
 @pytest.fixture

@@ -8,15 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from leafcore.duplicates import SIGNATURE_BYTES
 from leafcore.errors import InputError, TrainingError
+from leafcore.images.copies import SIGNATURE_BYTES
 from leafcore.recipes import load_recipe
-from tasks.catalogue import CATALOGUE, catalogue_table, completed, snapshot
-from tasks.collections import Collection
-from tasks.features import FeatureStore
-from tasks.labels.store import read_column, read_labels, update_labels, uses_folders
-from tasks.training_set import Selection, assemble, labelled_images
-from tasks.workspace import Workspace
+from leafflow_tasks.labels.classes import Selection, labelled_images
+from leafflow_tasks.labels.store import read_column, read_labels, update_labels, uses_folders
+from leafflow_tasks.store.catalogue import catalogue_table, snapshot
+from leafflow_tasks.store.collections import Collection
+from leafflow_tasks.store.features import FeatureStore
+from leafflow_tasks.store.schemas import CATALOGUE
+from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import completed
+from leafflow_tasks.train.training_set import build_training_set
 
 TWO_SPECIES = [f"{name}/{number}.jpg" for name in ("Acer rubrum", "Salix alba") for number in range(3)]
 
@@ -55,12 +58,12 @@ class Herbarium:
     def classes(self, **options):
         return self.labelled(**options).sort_by("source")["label"].to_pylist()
 
-    def assemble(self, **options):
-        return assemble(self.labelled(**options), self.store, Selection([], **options))
+    def build_training_set(self, **options):
+        return build_training_set(self.labelled(**options), self.store, Selection([], **options))
 
     def together(self):
         """The sets of images that must share a fold."""
-        data, groups = self.assemble(), {}
+        data, groups = self.build_training_set(), {}
         for source, group in zip(data.images["source"].to_pylist(), data.rows.groups, strict=True):
             groups.setdefault(group, []).append(source.rpartition("/")[2].removesuffix(".jpg"))
         return sorted(sorted(group) for group in groups.values() if len(group) > 1)
@@ -141,7 +144,7 @@ def test_copies_count_once_and_conflicts_and_rare_species_not_at_all(herbarium):
     copies = {"Salix alba/copy.jpg": "Salix alba/0.jpg", "Salix alba/torn.jpg": "Acer rubrum/torn.jpg"}
     rare = ["Tilia/1.jpg", "Tilia/1_a.jpg", "Tilia/2.jpg"]
     herbarium.ingest([*TWO_SPECIES, *copies, "Acer rubrum/torn.jpg", *rare, "top.jpg"], copies=copies)
-    data = herbarium.assemble()
+    data = herbarium.build_training_set()
     assert sorted(data.images["source"].to_pylist()) == [f"scans/{path}" for path in TWO_SPECIES]
     assert [data.species[code] for code in data.rows.labels] == data.images["label"].to_pylist()
     assert data.left_out == {
@@ -152,7 +155,7 @@ def test_copies_count_once_and_conflicts_and_rare_species_not_at_all(herbarium):
         "rare_species": [{"species": "Tilia", "specimens": 2}],
     }
     with pytest.raises(TrainingError, match=r"two classes with 4 independent specimens each, and has 0"):
-        herbarium.assemble(min_specimens=4)
+        herbarium.build_training_set(min_specimens=4)
 
 
 SYNONYMS = {"Negundo aceroides": "Acer negundo", "Lepidobalanus": "Quercus", "Compositae": "Asteraceae"}
@@ -187,7 +190,7 @@ def test_a_hold_out_makes_a_fold_of_each_value_however_tables_head_it(herbarium,
             for path, place in zip(TWO_SPECIES, [north, "south", "west"] * 2, strict=True)
         )
         herbarium.ingest(TWO_SPECIES, f"file,species,{headers},site/plot\n{''.join(rows)}", name)
-    data = herbarium.assemble(hold_out=column)
+    data = herbarium.build_training_set(hold_out=column)
     numbers = [source[-5] for source in data.images["source"].to_pylist()]
     assert len(set(zip(numbers, data.rows.folds, strict=True))) == len(np.unique(data.rows.folds)) == 3
 
@@ -195,9 +198,9 @@ def test_a_hold_out_makes_a_fold_of_each_value_however_tables_head_it(herbarium,
 def test_a_hold_out_needs_a_column_with_two_values(herbarium):
     herbarium.ingest(TWO_SPECIES, "file,species,country\nSalix alba/0.jpg,Salix alba,Peru\n")
     with pytest.raises(InputError, match="did you mean 'country'"):
-        herbarium.assemble(hold_out="contry")
+        herbarium.build_training_set(hold_out="contry")
     with pytest.raises(TrainingError, match="all images have the same collection"):
-        herbarium.assemble(hold_out="collection")
+        herbarium.build_training_set(hold_out="collection")
 
 
 def test_a_column_is_read_without_plant_names_and_rows_must_agree_on_it(tmp_path):

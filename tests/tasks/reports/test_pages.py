@@ -7,16 +7,16 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import sync_playwright
 
-from leafcore.evaluation import evaluate
-from leafcore.gate import Decision
-from leafcore.model import Identification, Ranked, Similar
-from tasks.answers import as_rows
-from tasks.registry import Registry
-from tasks.reports.answers import identifications_page
-from tasks.reports.model import model_page
-from tasks.reports.page import render
-from tasks.workspace import Workspace
-from tests.leaves import A, B, grow
+from leafcore.model.answers import Identification, Ranked, Similar
+from leafcore.training.evaluation import evaluate
+from leafcore.training.gate import Decision
+from leafflow_tasks.reports.answers import identifications_page
+from leafflow_tasks.reports.model import model_page
+from leafflow_tasks.reports.page import render
+from leafflow_tasks.store.answers import as_rows
+from leafflow_tasks.store.registry import Registry
+from leafflow_tasks.store.workspace import Workspace
+from tests.support.leaves import A, B, grow
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
 SPECIES = [f"{MARKUP} {number}" for number in range(1000)]
@@ -32,7 +32,7 @@ def ingest_values(leafflow, tmp_path, monkeypatch):
         rendered.update(values)
         return render(template, **values)
 
-    monkeypatch.setattr("tasks.reports.ingest.render", remembering)
+    monkeypatch.setattr("leafflow_tasks.reports.ingest.render", remembering)
     leafflow("run", grow(tmp_path / "leaves", (A, B)), "--classifier", "lda").succeeded()
     return rendered
 

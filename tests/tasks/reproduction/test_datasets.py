@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from leafcore.taxa import folder_class
-from tasks.reproduction import PAPERS, find_paper
-from tasks.reproduction.datasets import Dataset, official_species, published_table, recognise
+from leafflow_tasks.reproduction import PAPERS, find_publication
+from leafflow_tasks.reproduction.datasets import Dataset, official_species, published_table, recognise
 
 FLAVIA = [
     f"Leaves/{number}.jpg"
@@ -47,23 +47,25 @@ def test_one_file_with_another_name_rules_a_download_out(stranger):
 
 @pytest.mark.parametrize("name", PAPERS)
 def test_every_cell_of_every_table_has_its_published_figure_and_its_columns(name):
-    paper = find_paper(name)
+    paper = find_publication(name)
     figures = {
         (row["table"], row["row"], row["classifier"])
         for row in published_table(name)
         if row["dataset"] == paper.dataset and row["table"] not in ("species", "others")
     }
-    cells = {(t.key, row, entrant.label) for t in paper.tables for row in t.rows for entrant in t.entrants}
+    cells = {
+        (t.key, row, named.label) for t in paper.experiments for row in t.rows for named in t.classifiers
+    }
     assert cells == figures
     for start in {
-        start for table in paper.tables for setup in table.rows.values() for start in setup.columns
+        start for table in paper.experiments for setup in table.rows.values() for start in setup.columns
     }:
         assert any(column.startswith(start) for column in paper.recipe().columns), start
 
 
 @pytest.mark.parametrize(("name", "count"), list(zip(PAPERS, (138, 1448, 62), strict=True)))
 def test_the_main_result_uses_the_published_number_of_features(name, count):
-    paper = find_paper(name)
+    paper = find_publication(name)
     assert sum(column.startswith(paper.best[0].columns) for column in paper.recipe().columns) == count
 
 

@@ -7,13 +7,17 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from leafcore.classifiers.trials import Rows
 from leafcore.recipes import parse_recipe
-from tasks.reproduction.experiments import Entrant, Setup
-from tasks.reproduction.runs import FALSE_ALARMS, run_setup
-from tasks.reproduction.splits import Protocol
+from leafcore.training.splits import Rows
+from leafflow_tasks.reproduction.experiments import NamedClassifier, Setup
+from leafflow_tasks.reproduction.runs import FALSE_ALARMS, run_setup
+from leafflow_tasks.reproduction.splits import Protocol
 
-ANN, KNN, SVM = Entrant("ANN", "ann"), Entrant("kNN", "knn"), Entrant("SVM", "svm", "rbf")
+ANN, KNN, SVM = (
+    NamedClassifier("ANN", "ann"),
+    NamedClassifier("kNN", "knn"),
+    NamedClassifier("SVM", "svm", "rbf"),
+)
 GRIDS = {"ann": {"units": 16, "penalty": 0.001, "patience": 3}, "knn": {"k": 5}}
 RECIPE = parse_recipe(
     {
@@ -35,9 +39,9 @@ def features():
     return values
 
 
-def run(values, entrants, setup=SETUP, labels=LABELS):
+def run(values, classifiers, setup=SETUP, labels=LABELS):
     rows = Rows(labels, np.arange(160), np.zeros(160, int), 0)
-    return run_setup(values, rows, DIVISION, RECIPE, setup, entrants, True)
+    return run_setup(values, rows, DIVISION, RECIPE, setup, classifiers, True)
 
 
 def test_a_run_agrees_with_scikit_learn_on_the_rows_columns():
@@ -58,8 +62,8 @@ def test_test_images_have_no_say_in_scaling_selection_tuning_or_stopping(selecto
     values[DIVISION.test[20:]] *= 50
     labels[DIVISION.test] = 1 - labels[DIVISION.test]
     after = run(values, [ANN, KNN, SVM], setup, labels)
-    for entrant in before:
-        assert before[entrant].predicted[:20].tolist() == after[entrant].predicted[:20].tolist()
+    for named in before:
+        assert before[named].predicted[:20].tolist() == after[named].predicted[:20].tolist()
     assert np.array_equal(before[ANN].losses[:, :2], after[ANN].losses[:, :2])
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tasks.reproduction.splits import Protocol
+from leafflow_tasks.reproduction.splits import Protocol
 
 
 def sizes(division, labels):

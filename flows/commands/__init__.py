@@ -1,1 +1,0 @@
-"""One module per family of commands. Each reads its options, calls a flow or task, and prints."""

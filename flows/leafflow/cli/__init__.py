@@ -1,0 +1,1 @@
+"""The commands. Each reads its options, calls a flow or a task, and prints."""

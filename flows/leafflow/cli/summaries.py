@@ -1,0 +1,61 @@
+"""What an ingest and a training run say when they end."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from leafflow.cli.common import columns, first_few
+
+
+def ingest_summary(result: dict[str, Any]) -> Iterator[str]:
+    counts = {key: result[key] for key in ("processed", "unchanged", "duplicates", "removed")}
+    counts |= {"failed": len(result["failed"]), "other files skipped": result["skipped"]}
+    parts = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "processed")
+    yield f"Collection {result['collection']}: {result['found']:,} images found, {parts}."
+    yield from first_few([f"{row['source']}: {row['reason']}" for row in result["failed"]])
+    if result["outdated"]:
+        yield f"{result['outdated']:,} images were described again, as this release measures them better."
+    if result["still_failed"]:
+        yield f"{result['still_failed']:,} images failed earlier; `leafflow export catalogue FILE` says why."
+    if result["conflicts"]:
+        yield "Identical images under different species, which training leaves out:"
+        yield from first_few([" = ".join(conflict["sources"][:4]) for conflict in result["conflicts"]])
+    labels = result["labels"]
+    if labels["report"]:
+        unmatched = f"{labels['images_without_row']:,} images have no row, "
+        unmatched += f"{labels['rows_without_image']:,} rows no image"
+        yield f"Labels: {labels['changed']:,} changed; {unmatched}. Details: {labels['report']}"
+        yield from first_few(labels["problems"])
+    if labels["missing_images"]:
+        yield f"Links to {labels['missing_images']:,} images that the source lacks: {labels['missing_links']}"
+    if result["report"]:
+        yield f"Report: {result['report']}"
+
+
+def model_summary(result: dict[str, Any]) -> Iterator[str]:
+    yield (
+        f"Model {result['model']}@{result['version']}: {result['classifier']} on {result['images']:,} images "
+        f"of {len(result['species']):,} classes."
+    )
+    yield (
+        f"Nested cross-validation: accuracy {result['accuracy']:.2%}, top 3 {result['top3']:.2%}, "
+        f"macro F1 {result['f1']:.2%}, calibration error {result['calibration_error']:.3f}."
+    )
+    rows = [
+        (
+            row["classifier"],
+            f"{row['accuracy']:.2%}",
+            f"{row['loss']:.4f}",
+            "stopped early" * row["stopped_early"],
+        )
+        for row in result["candidates"]
+    ]
+    yield from (f"  {line}" for line in columns(["classifier", "accuracy", "Brier score", ""], rows))
+    if rare := result["left_out"]["rare_species"]:
+        yield "Left out for too few specimens:"
+        yield from first_few([f"{row['species']} ({row['specimens']})" for row in rare])
+    if unlabelled := result["left_out"]["unlabelled"]:
+        yield f"Left out: {unlabelled:,} images with no certain name at this rank."
+    if conflicting := result["left_out"]["conflicting"]:
+        yield f"Left out: {conflicting:,} identical images under different species."
+    yield f"{'Promoted to production' if result['promoted'] else 'Not promoted'}: {result['reason']}."
+    yield f"Report: {result['report']}"

@@ -1,0 +1,47 @@
+"""What ingested and identified images leave in the Prefect UI: artifacts, events and log lines."""
+
+from typing import Any
+
+import pyarrow as pa
+from prefect import get_run_logger
+
+from leafflow.monitoring.artifacts import announce, show, table, text
+from leafflow_tasks.reports.ingest import WorstMasks
+from leafflow_tasks.reports.thumbnails import contact_sheet, jpeg_uri
+from leafflow_tasks.store.registry import Version
+from leafflow_tasks.tables.rows import value_counts
+
+_COUNTS = ("found", "processed", "unchanged", "duplicates", "removed", "skipped")
+_MASKS = 12
+
+
+def show_worst_masks(collection: str, worst: WorstMasks) -> None:
+    if rows := worst.rows[:_MASKS]:
+        sheet = jpeg_uri(contact_sheet([worst.pictures[row["source"]] for row in rows]))
+        legend = [(number, row["path"], ", ".join(row["flags"])) for number, row in enumerate(rows, 1)]
+        picture = f"![Mask outlines]({sheet})"
+        show("masks", collection, "Worst masks", picture, table(["", "File", "Flags"], legend))
+
+
+def show_identifications(version: Version, answers: pa.Table, report: str) -> None:
+    counts = value_counts(answers["status"])
+    title, summary = f"Identified by {text(version)}", table(list(counts), [list(counts.values())])
+    show("identify", version.name, title, summary, f"Report: {text(report)}")
+    announce("identify.completed", "model", version.name, version=version.number, **counts)
+
+
+def show_ingest(result: dict[str, Any]) -> None:
+    name, failed = result["collection"], result["failed"]
+    counts = {key: result[key] for key in _COUNTS} | {"failed": len(failed)}
+    get_run_logger().info("%s: %s", name, ", ".join(f"{value:,} {key}" for key, value in counts.items()))
+    report = [f"Report: {text(result['report'])}"] if result["report"] else []
+    show("ingest", name, f"Ingest of {text(name)}", table(list(counts), [list(counts.values())]), *report)
+    announce("ingest.completed", "collection", name, **counts)
+    if failed:
+        show(
+            "failed",
+            name,
+            "Failed images",
+            table(["File", "Reason"], ([row["source"], row["reason"]] for row in failed)),
+        )
+        announce("ingest.images-failed", "collection", name, failed=len(failed), found=result["found"])

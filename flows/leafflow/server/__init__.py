@@ -1,0 +1,1 @@
+"""The Prefect server: starting one, logging in, schedules, and the runs that died with it."""

@@ -1,0 +1,150 @@
+"""Settings: flags, then LEAFFLOW_* variables, then leafflow.toml in the current folder."""
+
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+
+from leafcore.errors import InputError, first_problem, suggest
+from leafflow_tasks.storage.uris import printable
+
+FILE = "leafflow.toml"
+_PREFIX = "LEAFFLOW_"
+# A login before the host, or the query of a signed URL.
+_CREDENTIAL = re.compile(r"://([^/]*|[^/]*:.*)@|://.*[?&][\w-]*(signature|credential|token|key)\w*=", re.I)
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class Intake(_Strict):
+    """What to ingest. What is left out stays as the collection remembers it, and "" forgets it."""
+
+    source: str
+    collection: str | None = None
+    recipe: str | None = None
+    labels: str | None = None
+    pattern: str | None = None
+    masks: str | None = None
+
+
+class Scheduled(Intake):
+    """A collection that `serve` looks after."""
+
+    cron: str | None = None
+    timezone: str | None = None
+
+
+class Settings(_Strict):
+    """docs/operations.md describes each. None of them is a secret, as they become flow parameters."""
+
+    workspace: str = Field("leafflow-workspace", min_length=1)
+    scheduler: str | None = None
+    workers: int | None = Field(None, ge=1)
+    patience: float = Field(600, gt=0)
+    image_timeout: float = Field(300, gt=0)
+    max_failed_share: float = Field(0.5, ge=0, le=1)
+    recipe: str | None = None
+    rank: Literal["species", "genus", "family"] = "species"
+    synonyms: str | None = None
+    hold_out: str | None = None
+    min_specimens: int = Field(3, ge=2)
+    seed: int = Field(0, ge=0, lt=2**32)
+    tolerance: float = Field(0.01, ge=0, le=1)
+    model: str | None = None
+    keep_known: float = Field(0.95, gt=0, le=1)
+    collections: dict[str, Scheduled] = {}
+
+
+class _Layers(BaseSettings, Settings):
+    """Apart from Settings, so that a flow's parameters mean the same wherever it runs."""
+
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, enable_decoding=False)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # Its own source for TOML refuses the byte order mark that Windows editors write.
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _from_file())
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The settings in force. A flag that is None was not given.
+
+    >>> load_settings(rank="genus", seed=None).rank
+    'genus'
+    """
+    given = {name: value for name, value in flags.items() if value is not None}
+
+    def as_written(place: Sequence[str]) -> str:
+        if place[0] in given:
+            return f"--{place[0].replace('_', '-')}"
+        variable = _PREFIX + place[0].upper()
+        return variable if os.environ.get(variable) else f"{'.'.join(place)} in {FILE}"
+
+    _mention_mistyped_variables()
+    check_parameters(given, as_written)
+    try:
+        settings = Settings(**_Layers(**given).model_dump(exclude_unset=True))
+    except ValidationError as error:
+        place, cause = first_problem(error, _unknown)
+        raise InputError(f"{as_written(place)}: {cause}") from None
+    check_parameters(settings, as_written)
+    return settings
+
+
+def _unknown(place: list[str]) -> str:
+    if place[1:] and place[-1] in Settings.model_fields:
+        return "this is for all collections; move it above the first [table]"
+    return f"unknown setting; {suggest(place[-1], (Scheduled if place[1:] else Settings).model_fields)}"
+
+
+def check_parameters(
+    value: object, spell: Callable[[Sequence[str]], str] = ".".join, place: Sequence[str] = ()
+) -> None:
+    """Prefect stores a flow's parameters and shows them, so each must be valid text that holds no secret."""
+    if isinstance(value, str) and _CREDENTIAL.search(value):
+        raise InputError(
+            f"{spell(place)}: a URL must not hold a password or key; "
+            "S3 keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )
+    if isinstance(value, str) and printable(value) != value:
+        raise InputError(f"{spell(place)}: {printable(value)} is not valid UTF-8; change it")
+    if isinstance(value, list):
+        for item in value:
+            check_parameters(item, spell, place)
+    if isinstance(value, dict | BaseModel):
+        for key, item in dict(value).items():
+            check_parameters(item, spell, [*place, key])
+
+
+def _mention_mistyped_variables() -> None:
+    """Kubernetes' variables, for one, may share the prefix, so only near misses are mentioned."""
+    given = {name.removeprefix(_PREFIX).lower() for name in os.environ if name.startswith(_PREFIX)}
+    for name in given - Settings.model_fields.keys():
+        for meant in get_close_matches(name, Settings.model_fields, n=1, cutoff=0.85):
+            advice = f"did you mean {_PREFIX}{meant.upper()}?"
+            print(f"warning: {_PREFIX}{name.upper()} is no setting; {advice}", file=sys.stderr)
+
+
+def _from_file() -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(FILE).read_text(encoding="utf-8-sig")) if os.path.isfile(FILE) else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        escape = "hex value" in str(error) or "Unescaped" in str(error)
+        advice = "; put a path with backslashes in single quotes" if escape else ""
+        raise InputError(f"{FILE} is not valid TOML in UTF-8: {error}{advice}") from error

@@ -1,0 +1,101 @@
+"""The train flow: select, cross-validate, refit, gate, publish."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from prefect import flow, get_run_logger
+
+from leafcore.recipes import Recipe
+from leafcore.recipes.candidates import list_candidates
+from leafcore.training.choice import cross_validate
+from leafcore.training.gate import Decision
+from leafflow.context import Context, open_context, stage
+from leafflow.monitoring.training import show_model
+from leafflow.settings import Settings, load_settings
+from leafflow_tasks.labels.classes import Selection
+from leafflow_tasks.labels.synonyms import load_synonyms
+from leafflow_tasks.reports.model import model_page
+from leafflow_tasks.store.collections import choose_recipe, named_collections
+from leafflow_tasks.store.features import FeatureStore
+from leafflow_tasks.store.registry import Registry, Version
+from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.train.fitting import load_features, refit
+from leafflow_tasks.train.gating import judge
+from leafflow_tasks.train.publishing import finish_promotion, model_name, publish, stored_decision, trained_on
+from leafflow_tasks.train.training_set import select_training_set
+
+
+@flow(name="leafflow-train", flow_run_name="train", persist_result=False)
+def train(
+    classifiers: list[str] | None = None,
+    collections: list[str] | None = None,
+    name: str | None = None,
+    settings: Settings | None = None,
+) -> dict[str, Any]:
+    """Cross-validate the classifiers on the labelled images, and publish the best as a new version."""
+    settings = settings or load_settings()
+    with open_context(settings, Workspace.open(settings.workspace)) as context:
+        recipe, chosen = choose_recipe(
+            settings.recipe, named_collections(context.workspace, collections), bool(collections)
+        )
+        return train_stages(context, recipe, chosen, classifiers or (), name)
+
+
+def train_stages(
+    context: Context,
+    recipe: Recipe,
+    collections: list[str],
+    classifiers: Sequence[str] = (),
+    name: str | None = None,
+    only_if_changed: bool = False,
+) -> dict[str, Any]:
+    """With `only_if_changed`, the latest version stands if it was trained on the same images and labels."""
+    settings, workspace, cluster = context.settings, context.workspace, context.cluster
+    name = model_name(recipe, settings.rank, collections, name)
+    candidates = list_candidates(recipe.training, classifiers)
+    synonyms = load_synonyms(settings.synonyms) if settings.synonyms else None
+    selection = Selection(
+        collections, settings.rank, synonyms, settings.hold_out, settings.min_specimens, settings.seed
+    )
+    store, registry = FeatureStore(workspace, recipe), Registry(workspace)
+
+    data = stage(
+        "Select training images", select_training_set, cluster, store, selection, settings.image_timeout
+    )
+    if only_if_changed and (latest := trained_on(registry, name, data, recipe)):
+        return _resuming_stages(registry, latest)
+    features = load_features(cluster, store, data.images)
+    validated = stage(
+        "Compare classifiers", cross_validate, features, data.rows, recipe.training, candidates, cluster
+    )
+    trained = stage("Fit the winner", refit, cluster, features, data, recipe, selection, validated)
+    del features
+    judging = partial(
+        judge, workspace, cluster, trained, tolerance=settings.tolerance, image_timeout=settings.image_timeout
+    )
+    version, decision = stage("Gate and publish", publish, registry, name, trained, judging)
+    stage("Write the model card", _tell_of_model, workspace, version, trained.manifest, decision)
+    return registry.describe(version) | {
+        "promoted": decision.promote,
+        "reason": decision.reason,
+        "trained": True,
+    }
+
+
+def _resuming_stages(registry: Registry, latest: Version) -> dict[str, Any]:
+    """What is left to do if the run that published `latest` died just afterwards."""
+    get_run_logger().info("The labelled images have not changed since %s.", latest)
+    finish_promotion(registry, latest)
+    if not registry.workspace.model_report(latest.name, latest.number).exists():
+        manifest, decision = latest.manifest(), stored_decision(latest)
+        stage("Write the model card", _tell_of_model, registry.workspace, latest, manifest, decision)
+    return registry.describe(latest) | {"trained": False}
+
+
+def _tell_of_model(workspace: Workspace, version: Version, manifest: pa.Table, decision: Decision) -> None:
+    report = workspace.model_report(version.name, version.number)
+    show_model(version, manifest, decision, report)
+    # Last, since it stands for the model having been announced.
+    report.write(model_page(version.card(), manifest, decision))

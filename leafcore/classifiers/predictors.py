@@ -1,0 +1,288 @@
+"""Fitted models as plain arrays, which is how they are stored.
+
+They need NumPy alone, so a model answers without importing scikit-learn and outlives its releases.
+The names and fields of these classes are part of the stored format.
+"""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from leafcore.arrays import Array
+
+# The share of leaves of known species that must not come back "unknown", unless the user says otherwise.
+KEEP_KNOWN = 0.95
+_CHUNK_CELLS = 20_000_000
+_OUTSIDE_WEIGHT = 0.03
+
+
+@dataclass(eq=False)
+class Points:
+    """(n, d) float32 rows that keep their distances to the last reference, which many settings share."""
+
+    values: Array
+    _last: tuple[Array, Array] | None = field(default=None, repr=False)
+
+    def squared_distances(self, reference: Array) -> Array:
+        """(n, len(reference)). Do not write to the result."""
+        last = self._last
+        if last is None or last[0] is not reference:
+            last = self._last = reference, squared_distances(self.values, reference)
+        return last[1]
+
+
+def _squares(rows: Array) -> Array:
+    squares: Array = np.einsum("ij,ij->i", rows, rows)
+    return squares
+
+
+def squared_distances(rows: Array, reference: Array) -> Array:
+    """(n, m) squared Euclidean distances between (n, d) `rows` and (m, d) `reference`.
+
+    >>> squared_distances(np.array([[0.0, 0]]), np.array([[3.0, 4], [1, 0]])).tolist()
+    [[25.0, 1.0]]
+    """
+    distances: Array = (rows * -2) @ reference.T
+    distances += _squares(rows)[:, None]
+    distances += _squares(reference)
+    return np.maximum(distances, 0, out=distances)
+
+
+def chunks(rows: int, width: int) -> list[slice]:
+    """Slices of `rows` small enough for an array of `width` columns each to stay near 80 MB."""
+    step = max(1, _CHUNK_CELLS // max(1, width))
+    return [slice(start, start + step) for start in range(0, max(1, rows), step)]
+
+
+def softmax(scores: Array) -> Array:
+    """Scores to shares that sum to 1 along the last axis."""
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    shares: Array = weights / weights.sum(axis=-1, keepdims=True)
+    return shares
+
+
+class Predictor(Protocol):
+    def scores(self, points: Points) -> Array:
+        """(n, classes) finite scores, higher for likelier classes, on a scale that calibration divides."""
+
+
+@dataclass(eq=False)
+class Projection:
+    """Keeps `columns`, subtracts `offset`, and multiplies by `weights`: a value per column, or a matrix."""
+
+    columns: Array
+    offset: Array
+    weights: Array
+
+    def apply(self, features: Array) -> Array:
+        multiply = np.matmul if self.weights.ndim == 2 else np.multiply
+        return np.concatenate(
+            [
+                multiply(features[rows].take(self.columns, axis=1) - self.offset, self.weights)
+                for rows in chunks(len(features), len(self.columns))
+            ],
+            dtype=np.float32,
+        )
+
+
+@dataclass(eq=False)
+class Centroids:
+    """The nearest class mean."""
+
+    means: Array
+
+    def scores(self, points: Points) -> Array:
+        # The logarithm gives heavy tails: far from every class, none is certain.
+        scores: Array = -np.log1p(points.squared_distances(self.means) / self.means.shape[1])
+        return scores
+
+
+@dataclass(eq=False)
+class Network:
+    """A multi-layer perceptron."""
+
+    weights: list[Array]
+    biases: list[Array]
+    activation: str
+
+    def scores(self, points: Points) -> Array:
+        signal: Array = points.values @ self.weights[0] + self.biases[0]
+        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            hidden = np.maximum(signal, 0) if self.activation == "relu" else (1 + np.tanh(signal / 2)) / 2
+            signal = hidden @ weights + bias
+        return signal if signal.shape[1] > 1 else np.hstack([np.zeros_like(signal), signal])
+
+
+def kernel_matrix(kernel: str, gamma: float, points: Points, reference: Array) -> Array:
+    """(n, m) values of the "linear", "quadratic" or "rbf" kernel between the points and `reference`."""
+    if kernel == "rbf":
+        similarity: Array = np.exp(points.squared_distances(reference) * np.float32(-gamma))
+        return similarity
+    products: Array = (points.values * np.float32(gamma)) @ reference.T
+    return products if kernel == "linear" else (products + 1) ** 2
+
+
+@dataclass(eq=False)
+class KernelMachine:
+    """One kernel expansion per class, over shared `support` points."""
+
+    kernel: str
+    gamma: float
+    support: Array
+    coefficients: Array
+    intercepts: Array
+
+    def scores(self, points: Points) -> Array:
+        similarity = kernel_matrix(self.kernel, self.gamma, points, self.support)
+        scores: Array = similarity @ self.coefficients + self.intercepts
+        return scores
+
+
+def _log_votes(voted: Array, classes: int) -> Array:
+    cells = (voted + np.arange(len(voted))[:, None] * classes).ravel()
+    shares = np.bincount(cells, minlength=len(voted) * classes).reshape(-1, classes) / voted.shape[1]
+    scores: Array = np.log(shares + 0.01, dtype=np.float32)
+    return scores
+
+
+@dataclass(eq=False)
+class Neighbours:
+    """A vote of the `k` nearest points. Classes that tie rank by their nearest point. `labels` is sorted."""
+
+    points: Array
+    labels: Array
+    k: int
+
+    def scores(self, points: Points) -> Array:
+        distances = points.squared_distances(self.points)
+        voters = np.argpartition(distances, self.k - 1, axis=1)[:, : self.k]
+        nearest = np.minimum.reduceat(distances, np.unique(self.labels, return_index=True)[1], axis=1) + 1e-9
+        closeness: Array = nearest.min(axis=1, keepdims=True) / nearest
+        scores: Array = _log_votes(self.labels[voters], nearest.shape[1]) + closeness * (0.5 / self.k)
+        return scores
+
+
+@dataclass(eq=False)
+class Parzen:
+    """Per class, the log of the mean of exp(−‖x − xᵢ‖² / 2σ²). `labels` is sorted."""
+
+    points: Array
+    labels: Array
+    sigma: float
+
+    def scores(self, points: Points) -> Array:
+        _, starts, counts = np.unique(self.labels, return_index=True, return_counts=True)
+        exponents = points.squared_distances(self.points) * (-0.5 / self.sigma**2)
+        peaks = np.maximum.reduceat(exponents, starts, axis=1)
+        exponents -= np.repeat(peaks, counts, axis=1)
+        # The floor avoids subnormal numbers, which are slow and add nothing to a sum of at least 1.
+        sums = np.add.reduceat(np.exp(np.maximum(exponents, -60, out=exponents)), starts, axis=1)
+        scores: Array = peaks + np.log(sums / counts)
+        return scores
+
+
+@dataclass(eq=False)
+class Forest:
+    """A majority vote of trees, whose nodes lie end to end. A leaf is its own left and right child."""
+
+    roots: Array
+    column: Array
+    threshold: Array
+    children: Array
+    label: Array
+    classes: int
+
+    def scores(self, points: Points) -> Array:
+        nodes = np.tile(self.roots, len(points.values))
+        moving = np.arange(len(nodes))
+        while len(moving):
+            here = nodes[moving]
+            right = points.values[moving // len(self.roots), self.column[here]] > self.threshold[here]
+            nodes[moving] = there = self.children[here, right.view(np.uint8)]
+            moving = moving[there != here]
+        voted = self.label[nodes].reshape(-1, len(self.roots))
+        return _log_votes(voted, self.classes)
+
+
+@dataclass(eq=False)
+class Novelty:
+    """How unlike every known species a leaf is: far from the nearest class mean, and not much nearer to it
+    than to the next.
+
+    Distances are measured in the discriminant `projection`, plus a little of the Mahalanobis distance outside
+    it. That distance's square is a `standardise`d row's, less the parts along the `usual` axes of variation.
+    """
+
+    projection: Projection
+    means: Array
+    standardise: Projection
+    usual: Array
+
+    def score(self, features: Array) -> Array:
+        return np.concatenate([self._score(features[rows]) for rows in chunks(*features.shape)])
+
+    def _score(self, features: Array) -> Array:
+        points, whole = self.projection.apply(features), self.standardise.apply(features)
+        outside = _squares(whole) - _squares(whole @ self.usual) - _squares(points)
+        nearest = np.partition(squared_distances(points, self.means), 1, axis=1)[:, :2]
+        first, second = np.log(nearest.T + _OUTSIDE_WEIGHT * np.maximum(outside, 0) + 1e-6)
+        novelty: Array = first - second / 2
+        return novelty
+
+
+@dataclass(eq=False)
+class Squash:
+    """Tames each column's outliers: arsinh((x − `centre`) × `scale`)."""
+
+    centre: Array
+    scale: Array
+
+    def apply(self, features: Array) -> Array:
+        scaled: Array = features - self.centre
+        scaled *= self.scale
+        return np.arcsinh(scaled, out=scaled)
+
+
+def squashed(features: Array, squash: Squash | None) -> Array:
+    """What every projection takes. The published methods have no `squash`."""
+    return squash.apply(features) if squash else features
+
+
+@dataclass(eq=False)
+class Pipeline:
+    """Features to calibrated probabilities. A model's other parts, too, see the features as `squashed`."""
+
+    squash: Squash | None
+    projection: Projection
+    predictor: Predictor
+    temperature: float
+
+    def probabilities(self, features: Array) -> Array:
+        """(n, classes) from (n, d) features as they are stored."""
+        return self.probabilities_of_squashed(squashed(features, self.squash))
+
+    def probabilities_of_squashed(self, features: Array) -> Array:
+        projected = self.projection.apply(features)
+        scores = [self.predictor.scores(Points(projected[rows])) for rows in chunks(len(features), 20_000)]
+        return softmax(np.concatenate(scores, dtype=np.float64) / self.temperature)
+
+
+@dataclass(eq=False)
+class Gallery:
+    """Training images as points, for finding the most similar ones. `sources` is UTF-8, split at NUL."""
+
+    projection: Projection
+    points: Array
+    labels: Array
+    sources: Array
+
+
+@dataclass(eq=False)
+class Weights:
+    """All that training learnt. `novelty_levels` are evenly spaced quantiles of out-of-fold novelty."""
+
+    pipeline: Pipeline
+    novelty: Novelty
+    novelty_levels: Array
+    gallery: Gallery

@@ -1,0 +1,153 @@
+"""Bytes to an upright 8-bit sRGB array at working size."""
+
+import os
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from leafcore.arrays import Array, Mask
+from leafcore.errors import ImageError
+from leafcore.images.files import Frame, check_pixels, halving_factor, read_frame
+from leafcore.images.pixels import averageable, checked_array, is_deep, to_srgb
+
+type ImageInput = str | os.PathLike[str] | bytes | Array
+
+# Raised when decoding gives other pixels for the same bytes; it is part of every fingerprint.
+VERSION = 1
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".ptif"}
+    | {".jp2", ".j2k", ".jpf", ".jpx", ".webp", ".bmp", ".heic", ".heif"}
+)
+_MASK_ASPECT_TOLERANCE = 0.02
+_MOST_MASK_LABELS = 100
+_MOST_MASK_COLOURS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A decoded frame.
+
+    `rgb` is (height, width, 3) uint8, C-contiguous, with transparent parts laid over white. `alpha` is
+    (height, width) uint8, or None if nothing is transparent. `original_size` is the upright file's width and
+    height, `dpi` its resolution tag, and `source` what to hand `decode` for another size.
+    """
+
+    rgb: Array
+    alpha: Array | None
+    original_size: tuple[int, int]
+    dpi: float | None
+    source: ImageInput
+
+
+def decode(image: ImageInput, size: int) -> Picture:
+    """Decode so that the longer side is at most `size` pixels. Smaller images are not enlarged.
+
+    Every format takes the steps that are cheapest for JPEG, so that all give nearly the same pixels:
+    average over blocks of a power of two, then interpolate over what is left, which is less than two.
+
+    >>> picture = decode(np.zeros((600, 800), np.uint8), size=400)
+    >>> picture.rgb.shape, picture.original_size
+    ((300, 400, 3), (800, 600))
+    """
+    frame = _frame(image, size)
+    factor = halving_factor(frame.size, size)
+    pixels = frame.pixels
+    plain = isinstance(pixels, np.ndarray) and pixels.dtype == np.uint8 and pixels.shape[2:] == (3,)
+    if plain and factor == frame.factor:
+        array, mode = np.ascontiguousarray(pixels), "RGB"
+    else:
+        whole = averageable(pixels)
+        array = np.array(whole if factor == frame.factor else whole.reduce(factor // frame.factor))
+        mode = whole.mode
+    array = _upright(_interpolated(array, frame.size, factor, size), frame.orientation)
+    rgb, alpha = to_srgb(array, mode, frame.profile)
+    width, height = frame.size
+    return Picture(rgb, alpha, (height, width) if frame.orientation > 4 else frame.size, frame.dpi, image)
+
+
+def decode_mask(mask: ImageInput, picture: Picture) -> Mask:
+    """A user's mask at the picture's working size. Its background is the value that most of its edge has."""
+    try:
+        frame = _frame(mask, None)
+        found = _upright(_foreground(_mask_values(frame)).view(np.uint8) * np.uint8(255), frame.orientation)
+    except ImageError as error:
+        raise ImageError(f"its mask: {error}") from error
+    (height, width), (full_width, full_height) = found.shape, picture.original_size
+    tolerance = max(_MASK_ASPECT_TOLERANCE, 1 / min(width, height))
+    if abs(width * full_height / (height * full_width) - 1) > tolerance:
+        raise ImageError(
+            f"its mask is {width}×{height} but the image is {full_width}×{full_height}; "
+            "a mask must cover the whole upright image"
+        )
+    rows, columns = picture.rgb.shape[:2]
+    method = cv2.INTER_AREA if width > columns else cv2.INTER_LINEAR
+    resized: Mask = cv2.resize(found, (columns, rows), interpolation=method) > 127
+    return resized
+
+
+def _frame(image: ImageInput, size: int | None) -> Frame:
+    if isinstance(image, str | bytes | os.PathLike):
+        return read_frame(image, size)
+    array = checked_array(np.asarray(image))
+    height, width = array.shape[:2]
+    check_pixels(width, height)
+    return Frame(array, (width, height))
+
+
+def _interpolated(array: Array, full: tuple[int, int], factor: int, size: int) -> Array:
+    scale = min(1.0, size / max(full))
+    width, height = (max(1, round(side * scale)) for side in full)
+    if array.shape[:2] == (height, width):
+        return array
+    # The last block may reach past the frame, so the scale comes from the full size and not the array's.
+    across, down = (
+        new / min(old / factor, held)
+        for new, old, held in zip((width, height), full, array.shape[1::-1], strict=True)
+    )
+    resized = cv2.resize(array, None, fx=across, fy=down, interpolation=cv2.INTER_LINEAR)
+    return np.ascontiguousarray(resized[:height, :width])
+
+
+def _upright(array: Array, orientation: int) -> Array:
+    """Undo an EXIF orientation, 1 to 8."""
+    turned = cv2.transpose(array) if orientation > 4 else array
+    axis = (None, 1, -1, 0)[(orientation - 1) % 4]
+    return turned if axis is None else cv2.flip(turned, axis)
+
+
+def _mask_values(frame: Frame) -> Array:
+    """(height, width, channels), unscaled so that 0 and 1 stay apart. Alpha alone, if it draws anything."""
+    pixels = frame.pixels
+    if not isinstance(pixels, np.ndarray) and not is_deep(pixels):
+        pixels = averageable(pixels)
+        pixels = pixels.convert("RGB") if pixels.mode == "CMYK" else pixels
+    values = np.atleast_3d(np.asarray(pixels))
+    if values.shape[2] in (2, 4):
+        alpha = values[..., -1:]
+        return alpha if alpha.min() < alpha.max() / 2 else values[..., :-1]
+    return values
+
+
+def _foreground(values: Array) -> Mask:
+    if values.dtype.kind == "b":
+        values = values.view(np.uint8)
+    edge = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+    colours, counts = np.unique(edge, axis=0, return_counts=True)
+    background = colours[counts.argmax()]
+    distance = np.zeros(values.shape[:2], values.dtype)
+    for channel, level in zip(np.moveaxis(values, 2, 0), background, strict=True):
+        np.maximum(distance, np.maximum(channel, level) - np.minimum(channel, level), out=distance)
+    levels = np.unique(distance)
+    if not np.isfinite(levels).all():
+        raise ImageError("some values are not numbers")
+    if len(levels) == 1:
+        return np.full(distance.shape, background.any())
+    farthest = float(levels[-1])
+    if values.dtype.kind != "f" and farthest < _MOST_MASK_LABELS:
+        threshold = 0.0  # Labels 1, 2, 3 and so on all mark plant.
+    else:
+        # So do a few flat colours. Many are a soft edge.
+        threshold = farthest / (8 if len(levels) <= _MOST_MASK_COLOURS else 2)
+    found: Mask = distance > threshold
+    return found

@@ -1,0 +1,89 @@
+"""A model's answer for one image, and for several of one plant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from leafcore.classifiers.predictors import KEEP_KNOWN
+
+
+@dataclass(frozen=True)
+class Ranked:
+    species: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Similar:
+    """A training image, and its distance in units of the spread within a species."""
+
+    source: str
+    species: str
+    distance: float
+
+
+@dataclass(frozen=True)
+class Identification:
+    """One answer. `species` is None unless `status` is "identified"; `reason` says why an image failed.
+
+    `confidence` is the probability of `top[0]`, if the leaf is of a species that the model knows.
+    `familiarity` is the share of known leaves that looked stranger in cross-validation.
+    """
+
+    source: str
+    status: Literal["identified", "unknown", "failed"]
+    species: str | None = None
+    confidence: float | None = None
+    familiarity: float | None = None
+    top: list[Ranked] = field(default_factory=list)
+    similar: list[Similar] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+    reason: str | None = None
+
+
+def identification_of(
+    source: str,
+    ranking: list[Ranked],
+    familiarity: float,
+    keep_known: float,
+    similar: list[Similar],
+    flags: list[str],
+) -> Identification:
+    """The first of `ranking`, or "unknown" if the leaf is stranger than `keep_known` of known ones."""
+    best = ranking[0]
+    if familiarity < round(1 - keep_known, 9):
+        return Identification(source, "unknown", None, best.probability, familiarity, ranking, similar, flags)
+    return Identification(
+        source, "identified", best.species, best.probability, familiarity, ranking, similar, flags
+    )
+
+
+def combine(name: str, answers: Sequence[Identification], keep_known: float = KEEP_KNOWN) -> Identification:
+    """One answer for several leaves of a plant: their mean probabilities and their median familiarity.
+
+    A mean, since leaves of one plant are not independent witnesses. Failed images have no say.
+
+    >>> def leaf(oak):
+    ...     ranking = [Ranked("oak", oak), Ranked("elm", 1 - oak)]
+    ...     return Identification("", "identified", familiarity=0.5, top=ranking)
+    >>> combine("tree 7", [leaf(1.0), leaf(0.5)]).top
+    [Ranked(species='oak', probability=0.75), Ranked(species='elm', probability=0.25)]
+    """
+    usable = [answer for answer in answers if answer.status != "failed"]
+    if not usable:
+        return Identification(name, "failed", reason=answers[0].reason)
+    # A stray leaf or a photograph of a label should not sway the leaves that the model recognises.
+    voters = [answer for answer in usable if answer.status == "identified"] or usable
+    totals: dict[str, float] = {}
+    for ranked in (ranked for answer in voters for ranked in answer.top):
+        totals[ranked.species] = totals.get(ranked.species, 0) + ranked.probability / len(voters)
+    ranking = [Ranked(*item) for item in sorted(totals.items(), key=lambda item: -item[1])]
+    familiarity = sorted(answer.familiarity or 0.0 for answer in usable)[len(usable) // 2]
+    nearest = sorted((like for answer in usable for like in answer.similar), key=lambda like: like.distance)
+    similar = list({like.source: like for like in reversed(nearest)}.values())[::-1]
+    similar.sort(key=lambda like: like.distance)
+    flags = sorted({flag for answer in usable for flag in answer.flags})
+    first = usable[0]
+    return identification_of(
+        name, ranking[: len(first.top)], familiarity, keep_known, similar[: len(first.similar)], flags
+    )

@@ -1,0 +1,115 @@
+"""A trained model: images or features in, ranked species out."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leafcore.arrays import Array
+from leafcore.classifiers.predictors import (
+    KEEP_KNOWN,
+    Weights,
+    chunks,
+    squared_distances,
+    squashed,
+)
+from leafcore.errors import ImageError, InputError
+from leafcore.extraction import extract, name_of
+from leafcore.images.decoding import ImageInput
+from leafcore.model.answers import Identification, Ranked, Similar, identification_of
+from leafcore.recipes import Recipe
+from leafcore.threads import one_thread
+
+
+@dataclass(eq=False)
+class Model:
+    """`card` holds the name, version, metrics and lineage."""
+
+    recipe: Recipe
+    species: list[str]
+    weights: Weights
+    card: dict[str, Any]
+
+    @one_thread()
+    def identify(
+        self,
+        images: ImageInput | Iterable[ImageInput],
+        *,
+        top: int = 5,
+        similar: int = 0,
+        keep_known: float = KEEP_KNOWN,
+        masks: Iterable[ImageInput | None] | None = None,
+    ) -> list[Identification]:
+        """One answer per image, in order. A bad image gets the status "failed" and stops nothing.
+
+        `keep_known` is the share of leaves of known species that should not come back "unknown".
+        `similar` asks for that many of the most similar training images.
+        """
+        several = not isinstance(images, str | bytes | os.PathLike | np.ndarray)
+        stacked = isinstance(images, np.ndarray) and (images.ndim == 4 or images.dtype.kind in "OU")
+        listed: list[Any] = list(images) if several or stacked else [images]  # type: ignore[arg-type]
+        answers = []
+        for position, result in enumerate(extract(listed, self.recipe, masks)):
+            source = name_of(listed[position], position)
+            if isinstance(result, ImageError):
+                answers.append(Identification(source, "failed", reason=str(result)))
+            else:
+                flags = [list(result.quality.flags)]
+                answers += self.answer([source], result.features[None], flags, top, similar, keep_known)
+        return answers
+
+    def answer(
+        self,
+        sources: Sequence[str],
+        features: Array,
+        flags: Sequence[list[str]],
+        top: int,
+        similar: int,
+        keep_known: float,
+    ) -> list[Identification]:
+        """`identify` for rows of features that are already computed."""
+        if not 0 < keep_known <= 1 or top < 1 or similar < 0:
+            raise InputError(
+                "keep_known must be above 0 and at most 1, top at least 1, and similar at least 0"
+            )
+        features = squashed(features, self.weights.pipeline.squash)
+        probabilities = self.weights.pipeline.probabilities_of_squashed(features)
+        familiarity = self.familiarity(features)
+        likenesses = self._most_similar(features, similar)
+        answers = []
+        for row, order in enumerate(np.argsort(-probabilities, axis=1, kind="stable")[:, :top]):
+            ranking = [Ranked(self.species[label], float(probabilities[row, label])) for label in order]
+            answers.append(
+                identification_of(
+                    sources[row], ranking, float(familiarity[row]), keep_known, likenesses[row], flags[row]
+                )
+            )
+        return answers
+
+    def familiarity(self, features: Array) -> Array:
+        """For each row of `squashed` features, the share of known leaves that looked stranger."""
+        levels = self.weights.novelty_levels
+        novelty = self.weights.novelty.score(features)
+        # The last level stays above 0: the strangest of a few known leaves is not the strangest possible.
+        shares = np.linspace(1, 0, len(levels) + 1)[:-1]
+        familiarity: Array = np.interp(novelty, levels, shares, right=0)
+        return familiarity
+
+    def _most_similar(self, features: Array, count: int) -> list[list[Similar]]:
+        if not count:
+            return [[] for _ in features]
+        gallery = self.weights.gallery
+        sources = gallery.sources.tobytes().decode().split("\0")
+        points, found = gallery.projection.apply(features), []
+        for rows in chunks(len(points), len(gallery.points)):
+            for distances in np.sqrt(squared_distances(points[rows], gallery.points) / points.shape[1]):
+                nearest = np.argpartition(distances, min(count, len(distances)) - 1)[:count]
+                found.append(
+                    [
+                        Similar(sources[at], self.species[gallery.labels[at]], float(distances[at]))
+                        for at in nearest[np.argsort(distances[nearest])]
+                    ]
+                )
+        return found

@@ -1,0 +1,1 @@
+"""What follows from a mask: its outline, its blade laid flat, its geometry and its traits."""

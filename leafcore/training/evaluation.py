@@ -1,0 +1,63 @@
+"""Scores of out-of-fold predictions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import precision_recall_fscore_support
+
+from leafcore.arrays import Array
+
+_BINS = 10
+_CONFUSIONS = 500
+
+
+def calibration_bins(confidence: Array, correct: Array) -> list[dict[str, float]]:
+    """Images, mean confidence and accuracy in each occupied tenth of the confidence scale."""
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    return [
+        {
+            "images": int((bins == index).sum()),
+            "confidence": float(confidence[bins == index].mean()),
+            "accuracy": float(correct[bins == index].mean()),
+        }
+        for index in np.unique(bins)
+    ]
+
+
+def calibration_error(confidence: Array, correct: Array) -> float:
+    """Expected calibration error: the mean gap between confidence and accuracy, over ten bins.
+
+    >>> calibration_error(np.array([0.75, 0.75]), correct=np.array([True, False]))
+    0.25
+    """
+    bins = calibration_bins(confidence, correct)
+    return sum(part["images"] * abs(part["confidence"] - part["accuracy"]) for part in bins) / len(correct)
+
+
+def evaluate(labels: Array, ranked: Array, confidence: Array, species: Sequence[str]) -> dict[str, Any]:
+    """Metrics of (n, 3) `ranked` classes against `labels`, both indices into `species`."""
+    predicted = ranked[:, 0]
+    correct = predicted == labels
+    precision, recall, f1, images = precision_recall_fscore_support(
+        labels, predicted, labels=np.arange(len(species)), average=None, zero_division=0
+    )
+    mistakes = Counter(zip(labels[~correct].tolist(), predicted[~correct].tolist(), strict=True))
+    return {
+        "accuracy": float(correct.mean()),
+        "top3": float((ranked == labels[:, None]).any(axis=1).mean()),
+        "precision": float(precision.mean()),
+        "recall": float(recall.mean()),
+        "f1": float(f1.mean()),
+        "calibration_error": calibration_error(confidence, correct),
+        "calibration": calibration_bins(confidence, correct),
+        "per_species": [
+            {"species": name, "images": int(count), "precision": float(p), "recall": float(r), "f1": float(f)}
+            for name, count, p, r, f in zip(species, images, precision, recall, f1, strict=True)
+        ],
+        "confusions": [
+            {"species": species[true], "predicted": species[taken], "images": count}
+            for (true, taken), count in mistakes.most_common(_CONFUSIONS)
+        ],
+    }

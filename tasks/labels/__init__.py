@@ -1,1 +1,0 @@
-"""What each image shows: folder names, tables, archives and corrections."""

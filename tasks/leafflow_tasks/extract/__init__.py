@@ -1,0 +1,1 @@
+"""Batches of images to stored features. Ingest, train, identify and reproduce all use it."""

@@ -1,0 +1,125 @@
+"""One batch on a worker: read, hash, describe what is new, and write its features."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from leafcore.arrays import Array
+from leafcore.errors import ImageError, InputError, LeafflowError
+from leafcore.extraction import Extraction, extract, extract_pairs
+from leafcore.recipes import Recipe
+from leafflow_tasks.cluster.isolation import Sandbox, Watchdog
+from leafflow_tasks.cluster.worker import CANNOT_SEE_WORKSPACE, this_worker, use_one_thread
+from leafflow_tasks.extract.outcomes import describe_rows
+from leafflow_tasks.extract.reading import Content
+from leafflow_tasks.storage.delta import DataFile
+from leafflow_tasks.storage.location import Location
+from leafflow_tasks.store.features import FeatureStore, key_array
+
+KNOWN_KEYS = "known-keys"
+# A batch is sized by the cost of earlier ones. If its own images cost far more, it hands the rest back.
+_LONGEST_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class ExtractionJob:
+    """`scratch` holds KNOWN_KEYS, the images that the store has already."""
+
+    store: FeatureStore
+    scratch: Location
+    image_timeout: float
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """`outcomes` are for the first rows of the batch. `written` has the keys in the file, if there is one."""
+
+    outcomes: pa.Table
+    written: dict[DataFile, Array]
+    worker: str
+
+
+type _Describe = Callable[[Iterator[Content], ExtractionJob], Iterator[Extraction | ImageError]]
+
+
+def extract_batch(job: ExtractionJob, number: int, batch: pa.Table) -> BatchResult:
+    """Describe the LISTING rows that begin at row `number`, and write their features uncommitted."""
+    rows, known = batch.to_pylist(), _known_keys(job.scratch)
+    with _warming:
+        warm_up(job.store.recipe)
+    # The mark outlives a worker that dies, and so tells the next attempt to be careful.
+    if not (job.scratch / f"started-{number}").create(b""):
+        return _run(job, rows, known, _carefully)
+    try:
+        return _run(job, rows, known, _quickly)
+    except LeafflowError, OSError:
+        raise
+    except Exception:
+        # Some image broke a library in a way that nobody foresaw. The sandbox finds out which.
+        return _run(job, rows, known, _carefully)
+
+
+_warming = threading.Lock()
+_warm: set[str] = set()
+
+
+def warm_up(recipe: Recipe) -> None:
+    """Compile and load what a recipe needs, before any image is timed."""
+    if recipe.fingerprint not in _warm:
+        from leafcore.images.drawing import SPECIES, draw_leaf
+
+        use_one_thread()
+        list(extract([draw_leaf(SPECIES[0], 0, 256)], recipe))
+        use_one_thread()
+        _warm.add(recipe.fingerprint)
+
+
+def _run(
+    job: ExtractionJob, rows: Sequence[Mapping[str, Any]], known: Array, describe: _Describe
+) -> BatchResult:
+    deadline = time.monotonic() + _LONGEST_SECONDS
+    outcomes, extracted = describe_rows(rows, lambda contents: describe(contents, job), known, deadline)
+    written = {job.store.write_file(extracted): key_array([key for _, key in extracted])} if extracted else {}
+    return BatchResult(outcomes, written, this_worker())
+
+
+def _quickly(contents: Iterator[Content], job: ExtractionJob) -> Iterator[Extraction | ImageError]:
+    with Watchdog(job.image_timeout) as watchdog:
+
+        def timed() -> Iterator[tuple[bytes, bytes | None]]:
+            # The clock stops while the next image is fetched: slow storage is no image's fault.
+            for content in contents:
+                watchdog.start()
+                yield content.image, content.mask
+                del content
+                watchdog.stop()
+            watchdog.start()
+
+        yield from extract_pairs(timed(), job.store.recipe)
+
+
+def _carefully(contents: Iterator[Content], job: ExtractionJob) -> Iterator[Extraction | ImageError]:
+    recipe = job.store.recipe
+    with closing(Sandbox(job.image_timeout, partial(warm_up, recipe))) as sandbox:
+        for content in contents:
+            yield sandbox.run(partial(_extract_one, content, job.store))
+
+
+def _extract_one(content: Content, store: FeatureStore) -> Extraction | ImageError:
+    return next(extract([content.image], store.recipe, [content.mask]))
+
+
+@lru_cache(maxsize=2)
+def _known_keys(scratch: Location) -> Array:
+    try:
+        return np.frombuffer((scratch / KNOWN_KEYS).read(), key_array([]).dtype)
+    except (OSError, InputError) as error:
+        # It joined after the flow's own check.
+        raise InputError(f"{this_worker()} {CANNOT_SEE_WORKSPACE} ({error})") from None

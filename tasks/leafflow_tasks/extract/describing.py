@@ -1,0 +1,119 @@
+"""Has workers describe images, and commits their features as they finish."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leafcore.errors import InputError, LeafflowError
+from leafflow_tasks.cluster.connection import Cluster, Task
+from leafflow_tasks.cluster.dispatch import map_batches
+from leafflow_tasks.extract.batches import KNOWN_KEYS, BatchResult, ExtractionJob, extract_batch
+from leafflow_tasks.extract.outcomes import OUTCOME
+from leafflow_tasks.storage.retries import patience
+from leafflow_tasks.storage.uris import stored
+from leafflow_tasks.store.catalogue import catalogue_table, snapshot, with_hashes
+from leafflow_tasks.store.features import FeatureStore, FeatureWriter, key_array, positions
+from leafflow_tasks.store.schemas import CATALOGUE, LISTING
+from leafflow_tasks.tables.rows import completed, rows_matching, without
+
+_COMMIT_SECONDS = 3.0
+_FILES_BETWEEN_MERGES = 1000
+_ROWS_AT_ONCE = 100_000
+
+
+def describe_unlisted(
+    cluster: Cluster, store: FeatureStore, images: pa.Table, image_timeout: float
+) -> pa.Table:
+    """`describe` for images of no collection, which training never sees. Returns OUTCOME rows in order."""
+    with snapshot(store.workspace) as current:
+        hashed, sequence = with_hashes(current, images), current.next_sequence()
+    seen = hashed["source"].filter(hashed["key"].is_valid()).combine_chunks()
+    catalogue, parts = catalogue_table(store.workspace), [OUTCOME.empty_table()]
+
+    def remember_hashes(outcomes: pa.Table) -> None:
+        parts.append(outcomes)
+        new = outcomes.filter(pc.field("key").is_valid() & ~pc.field("source").isin(seen))
+        catalogue.append(completed(new, CATALOGUE, removed=False, sequence=sequence))
+
+    describe(cluster, store, hashed, image_timeout, remember_hashes)
+    outcomes = pa.concat_tables(parts)
+    return rows_matching(images["source"], outcomes["source"], outcomes)
+
+
+def describe(
+    cluster: Cluster,
+    store: FeatureStore,
+    images: pa.Table,
+    image_timeout: float,
+    record: Callable[[pa.Table], None] = lambda _: None,
+) -> int:
+    """Store features for the LISTING rows whose `key` is null or not in the store yet. Returns how many.
+
+    `record` gets OUTCOME rows only once their features are committed, so whatever it stores has features.
+    """
+    if not len(images):
+        return 0
+    writer, in_store = FeatureWriter(store), []
+    for start in range(0, len(images), _ROWS_AT_ONCE):
+        part = images.slice(start, _ROWS_AT_ONCE)
+        in_store.append(positions(writer.keys, key_array(part["key"].fill_null("-" * 64))) >= 0)
+        record(completed(part.filter(in_store[-1]), OUTCOME))
+    if len(unread := without(images.select(LISTING.names), np.concatenate(in_store))):
+        with store.workspace.scratch() as scratch:
+            (scratch / KNOWN_KEYS).write(writer.keys.tobytes())
+            _extract(cluster, ExtractionJob(store, scratch, image_timeout), unread, writer, record)
+    return writer.added
+
+
+def _extract(
+    cluster: Cluster,
+    job: ExtractionJob,
+    rows: pa.Table,
+    writer: FeatureWriter,
+    record: Callable[[pa.Table], None],
+) -> None:
+    waiting: list[BatchResult] = []
+    merging: Task | None = None
+
+    def commit() -> None:
+        results, waiting[:] = waiting[:], []
+        if results:
+            writer.commit({file: keys for result in results for file, keys in result.written.items()})
+            record(pa.concat_tables(result.outcomes for result in results).combine_chunks())
+
+    batches = map_batches(
+        cluster, "Describing images", extract_batch, job, rows, lambda done: len(done.outcomes)
+    )
+    due = time.monotonic() + _COMMIT_SECONDS
+    try:
+        for number, result in enumerate(batches, 1):
+            _check_worker_sees_source(result)
+            waiting.append(result)
+            if time.monotonic() > due:
+                commit()
+                due = time.monotonic() + _COMMIT_SECONDS
+            # Each commit takes longer the more files the table has.
+            if number % _FILES_BETWEEN_MERGES == 0 and (merging is None or merging.done()):
+                merging = cluster.submit(job.store.table.merge_small_files)
+    except BaseException:
+        # What has finished is kept if that can be done at once.
+        with suppress(OSError, LeafflowError), patience(0):
+            commit()
+        raise
+    finally:
+        batches.close()
+    commit()
+    if merging:
+        cluster.gather([merging], "Merging small files")
+
+
+def _check_worker_sees_source(result: BatchResult) -> None:
+    missing = result.outcomes.filter(result.outcomes["missing"])["source"]
+    if len(missing) == len(result.outcomes) and all(stored(uri).entry() for uri in missing.to_pylist()):
+        raise InputError(
+            f"{result.worker} cannot see {missing[0]}; use an s3:// or shared path for the images"
+        )

@@ -1,0 +1,62 @@
+"""Identifies images from their stored features, on the cluster."""
+
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from leafcore.arrays import Array
+from leafcore.model.trained import Model
+from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.extract.describing import describe
+from leafflow_tasks.identify.answering import KEYED_ANSWER, Query, answer_features
+from leafflow_tasks.store.answers import identifications_table
+from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.features import FeatureStore, key_array
+from leafflow_tasks.store.registry import Version
+
+
+def identify_stored(cluster: Cluster, store: FeatureStore, query: Query, keys: pa.ChunkedArray) -> pa.Table:
+    """An ANSWER row, with `key` in place of `source`, for each of the keys that the store has."""
+    distinct = np.unique(key_array(keys.drop_null()))
+    files = store.files_holding(distinct) if len(distinct) else {}
+    futures = [
+        cluster.submit(_identify_file, store, query, name, distinct[rows]) for name, rows in files.items()
+    ]
+    return pa.concat_tables(
+        [KEYED_ANSWER.empty_table(), *(cluster.gather(futures, "Identifying") if futures else ())]
+    )
+
+
+def awaiting_answer(
+    cluster: Cluster, store: FeatureStore, collection: str, version: Version, image_timeout: float
+) -> pa.Table:
+    """Catalogue rows that have no certain species, and no answer from this version yet."""
+    with snapshot(store.workspace) as current:
+        images = current.query(
+            """SELECT * FROM images
+               ANTI JOIN (FROM answered WHERE model = $model AND version = $version) USING (source, sha256)
+               WHERE collection = $collection AND reason IS NULL AND (species IS NULL OR NOT certain)
+               ORDER BY path""",
+            answered=identifications_table(store.workspace).read(),
+            model=version.name,
+            version=version.number,
+            collection=collection,
+        )
+    # The model may have another recipe than the collection.
+    describe(cluster, store, images, image_timeout)
+    return images
+
+
+def _identify_file(store: FeatureStore, query: Query, name: str, keys: Array) -> pa.Table:
+    model = _loaded(query.version, query.version.card()["created"])
+    return pa.concat_tables(
+        answer_features(model, query, about["key"].to_pylist(), features, about["flags"].to_pylist())
+        for _, features, about in store.read_file(name, keys)
+    )
+
+
+@lru_cache(maxsize=1)
+def _loaded(version: Version, created: str) -> Model:
+    """`created` tells apart the versions of a workspace that was deleted and made again."""
+    return version.load()

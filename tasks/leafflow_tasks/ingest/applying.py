@@ -1,0 +1,77 @@
+"""Brings a collection's features and catalogue up to date."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leafcore.errors import ServiceError
+from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.extract.describing import describe
+from leafflow_tasks.extract.outcomes import OUTCOME
+from leafflow_tasks.ingest.changes import Changes
+from leafflow_tasks.storage.uris import stored
+from leafflow_tasks.store.catalogue import catalogue_table, labels_table
+from leafflow_tasks.store.collections import Collection
+from leafflow_tasks.store.features import FeatureStore
+from leafflow_tasks.store.schemas import CATALOGUE
+from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import completed
+
+_WORST_KEPT = 100
+_MISSING = pc.field("missing").is_valid() & pc.field("missing")
+
+
+@dataclass
+class Applied:
+    """`worst` has the OUTCOME rows of lowest quality. Those that `vanished` were gone before their turn."""
+
+    processed: int = 0
+    vanished: int = 0
+    failed: list[dict[str, str]] = field(default_factory=list)
+    worst: pa.Table = field(default_factory=OUTCOME.empty_table)
+
+
+def apply_changes(
+    workspace: Workspace, cluster: Cluster, collection: Collection, changes: Changes, image_timeout: float
+) -> Applied:
+    """Bring the features and the catalogue up to date."""
+    store, catalogue = FeatureStore(workspace, collection.parsed_recipe), catalogue_table(workspace)
+    constants = {"collection": collection.name, "fingerprint": store.recipe.fingerprint}
+    applied = Applied()
+
+    def record(rows: pa.Table, removed: bool) -> None:
+        catalogue.append(completed(rows, CATALOGUE, removed=removed, sequence=changes.sequence, **constants))
+
+    def record_outcomes(outcomes: pa.Table) -> None:
+        # One that is missing counts as removed only once a listing of the source says so.
+        present = outcomes.filter(~_MISSING)
+        if len(present) < len(outcomes) and not stored(collection.source).children():
+            raise ServiceError(
+                f"{collection.source} has gone since it was listed; restore it, then run again"
+            )
+        record(present, removed=False)
+        applied.vanished += len(outcomes) - len(present)
+        applied.failed += (
+            present.filter(pc.field("reason").is_valid()).select(["source", "reason"]).to_pylist()
+        )
+        rated = pa.concat_tables([applied.worst, present.filter(pc.field("quality").is_valid())])
+        order = pc.sort_indices(rated, [("quality", "ascending"), ("path", "ascending")])
+        applied.worst = rated.take(order[:_WORST_KEPT])
+
+    applied.processed = describe(cluster, store, changes.fresh, image_timeout, record_outcomes)
+    record(changes.gone, removed=True)
+    return applied
+
+
+def merge_small_files(
+    workspace: Workspace, cluster: Cluster, collection: Collection, applied: Applied
+) -> None:
+    """On the cluster if it is running anyway, as it is after new features."""
+    tables = [catalogue_table(workspace), labels_table(workspace)]
+    if applied.processed:
+        tables.append(FeatureStore(workspace, collection.parsed_recipe).table)
+        cluster.gather([cluster.submit(table.merge_small_files) for table in tables], "Merging small files")
+    else:
+        for table in tables:
+            table.merge_small_files()

@@ -1,0 +1,84 @@
+"""The name that a record gives its specimen, from whichever columns hold it."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import pyarrow.compute as pc
+
+from leafcore.taxa import is_doubtful, is_family, is_placeholder, parse_name
+from leafflow_tasks.labels.columns import Cells
+
+MACHINE = "leafflow"
+"""How identifiedBy begins in our own exports, so that a model never learns from its own answers."""
+
+NAME_COLUMNS = ("scientific_name", "species", "genus", "label", "family")
+_ABOVE_SPECIES = ("genus", "family", "order", "class", "phylum", "kingdom")
+_JOINT = "\x1f"
+_PARTS = (
+    *("scientific_name", "species", "genus", "specific_epithet", "infraspecific_epithet", "family", "label"),
+    *("authorship", "taxon_rank", "verbatim_taxon_rank", "qualifier"),
+)
+
+
+class Determination(NamedTuple):
+    verbatim: str | None
+    name: str | None
+    species: str | None
+    genus: str | None
+    family: str | None
+    certain: bool
+
+
+def determine(cells: Cells) -> list[Determination]:
+    """One for each row."""
+    columns = (pc.replace_substring(cells.column(key), _JOINT, " ") for key in _PARTS)
+    joined = pc.binary_join_element_wise(*columns, _JOINT).to_pylist()
+    return list(map(_determine, joined, by_machine(cells), strict=True))
+
+
+def by_machine(cells: Cells) -> list[bool]:
+    """For each row, whether leafflow itself made the determination."""
+    flags: list[bool] = pc.starts_with(cells.column("identified_by"), MACHINE).to_pylist()
+    return flags
+
+
+@lru_cache(maxsize=1 << 17)
+def _determine(joined: str, machine: bool) -> Determination:
+    record = {key: part for key, part in zip(_PARTS, joined.split(_JOINT), strict=True) if part}
+    verbatim = _written_name(record)
+    rank = record.get("taxon_rank", "").lower()
+    written = parse_name(verbatim)
+    taxon = parse_name(verbatim.removesuffix(f" {record.get('authorship')}"))
+    if rank in _ABOVE_SPECIES and re.match(r"\w+ [A-Z]", verbatim):
+        taxon = parse_name(verbatim.split()[0])  # What follows is an author, however like an epithet.
+    family = taxon.name if is_family(taxon.name) else parse_name(record.get("family", "")).name
+    genus = None if rank in _ABOVE_SPECIES[1:] and not taxon.species else taxon.genus
+    if taxon.species and not genus:
+        genus = parse_name(record.get("genus", "")).genus
+    certain = written.certain and not machine and not is_doubtful(record.get("qualifier", ""))
+    return Determination(verbatim or None, taxon.name or None, taxon.species, genus, family or None, certain)
+
+
+def _written_name(record: Mapping[str, str]) -> str:
+    if whole := record.get("scientific_name"):
+        return whole
+    genus = record.get("genus", "")
+    species = record.get("species") or record.get("specific_epithet", "")
+    # Beside a genus column, "species" may hold the epithet alone or the whole name.
+    if genus:
+        species = species.removeprefix(f"{genus[0]}. ")
+    words = species.replace("_", " ").split() or [""]
+    whole_name = words[0].lower() == genus.lower() or (
+        len(words) > 1 and words[0].istitle() and words[1].islower() and len(words[0]) > 1
+    )
+    parts = (
+        [species]
+        if whole_name
+        else [genus, "" if is_placeholder(species) and "?" not in species else species]
+    )
+    if infraspecific := record.get("infraspecific_epithet"):
+        rank = record.get("verbatim_taxon_rank") or record.get("taxon_rank", "")
+        parts += ["" if rank.lower() == "species" else rank.lower(), infraspecific]
+    return " ".join(filter(None, parts)) or record.get("label") or record.get("family", "")

@@ -1,0 +1,278 @@
+"""Joins the records of a table or a Darwin Core Archive to the images of a source."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leafcore.errors import InputError, suggest
+from leafcore.taxa import is_placeholder
+from leafflow_tasks.labels.archives import Archive, is_archive, open_archive
+from leafflow_tasks.labels.claims import CLAIM_SCHEMA, SCHEMA, Claims, Settlement
+from leafflow_tasks.labels.columns import COLUMNS, Cells, other_names
+from leafflow_tasks.labels.determinations import NAME_COLUMNS, determine
+from leafflow_tasks.labels.extensions import HISTORY, MEDIA, History, Lookup, Media, look_up
+from leafflow_tasks.labels.extras import json_objects
+from leafflow_tasks.labels.gatherings import gathering
+from leafflow_tasks.labels.image_index import Fit, Found, ImageIndex
+from leafflow_tasks.tables.reading import find_columns, open_table
+
+_NUMBER_COLUMNS = ("catalog_number", "barcode", "specimen")
+_KEY_COLUMNS = ("file", *_NUMBER_COLUMNS, "occurrence_id", "gbif_id", "associated_media")
+# These have a column of their own in LabelMatch.rows, so `extra` leaves them out.
+_OWN_COLUMNS = ("file", "scientific_name", "catalog_number", "occurrence_id", "id", "institution", "licence")
+_SOURCES = {
+    "specimen": (*_NUMBER_COLUMNS, "occurrence_id"),
+    "gathering": ("collector_number",),
+    "occurrence_id": ("occurrence_id",),
+    "record_id": ("id", "gbif_id"),
+    "catalog_number": ("catalog_number", "barcode"),
+    "institution": ("institution",),
+    "licence": ("licence",),
+}
+_MEDIA_SEPARATOR = re.compile(r"\s*[|;\n]\s*|[,\s]+(?=(?:https?|ftp)://)")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
+_UNMATCHED = pa.schema([("line", pa.int64()), ("key", pa.string())])
+
+type _Fittings = dict[int, tuple[int, str, str]]
+"""By an image's position: its Fit, the link that led to it, and its own licence."""
+
+
+class _Record(NamedTuple):
+    """The columns that tie a row to its images, of which the first that is filled is its key."""
+
+    file: str
+    catalog_number: str
+    barcode: str
+    specimen: str
+    occurrence_id: str
+    gbif_id: str
+    associated_media: str
+    id: str
+    other_catalog_numbers: str
+    institution: str
+    licence: str
+    collector: str
+    collector_number: str
+
+    def key(self) -> str | None:
+        return next(filter(None, self[:8]), None)
+
+
+@dataclass(frozen=True)
+class LabelMatch:
+    """The outcome of a join. `batches` reads columns of `rows`. The `headers` lack the `absent` ones."""
+
+    batches: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
+    images_without_row: list[str]
+    rows_without_image: pa.Table
+    problems: list[str]
+    missing_links: list[str]
+    headers: list[str]
+    absent: set[str]
+
+    @cached_property
+    def rows(self) -> pa.Table:
+        """One for each image that has a record."""
+        return pa.Table.from_batches(self.batches(SCHEMA.names), SCHEMA)
+
+
+def match_labels(
+    path: Path, images: Sequence[str], pattern: str | None = None, column: str | None = None
+) -> LabelMatch:
+    """Label `images`, which are relative paths, from a local table, zipped archive or archive folder.
+
+    The first group of the regular expression `pattern` takes the catalogue number from a file name.
+    With `column`, its cells take the place of the plant names.
+    """
+    problems: list[str] = []
+    with ExitStack() as stack:
+        if is_archive(path):
+            archive = stack.enter_context(open_archive(path, problems.append))
+        else:
+            wanted = {**COLUMNS, "given": other_names(column or "")}
+            archive = Archive(stack.enter_context(open_table(path, wanted, problems.append)), [])
+        positions = _label_columns(archive, column)
+        if column:
+            archive = Archive(archive.core, [part for part in archive.extensions if part[0] != HISTORY])
+        settled, unmatched, links = _Join(archive, positions, ImageIndex(images, pattern), problems).run()
+    return LabelMatch(
+        batches=settled.batches,
+        images_without_row=settled.images_without_row,
+        rows_without_image=unmatched,
+        problems=problems,
+        missing_links=list(dict.fromkeys("%20".join(link.split()) for link in links if link)),
+        headers=archive.core.columns,
+        absent={name for name, keys in _SOURCES.items() if positions.keys().isdisjoint(keys)},
+    )
+
+
+class _Join:
+    def __init__(
+        self, archive: Archive, positions: dict[str, int], index: ImageIndex, problems: list[str]
+    ) -> None:
+        self._core, self._positions, self._index, self._problems = archive.core, positions, index, problems
+        own = {self._positions.get(key) for key in _OWN_COLUMNS}
+        self._extras = {name: at for at, name in enumerate(archive.core.columns) if at not in own}
+        self._media, self._history = Media(archive, index), History(archive)
+        self._claims = Claims(index)
+        self._unmatched: list[pa.Table] = []
+        self._missing_links: list[str] = []
+
+    def run(self) -> tuple[Settlement, pa.Table, list[str]]:
+        """Also the records that have no image, and their links."""
+        for block in self._core.blocks:
+            self._join(Cells(block, self._positions))
+        settled = self._claims.settle(self._core.source, self._problems.append)
+        losers = pa.Table.from_pylist(settled.outbid, _UNMATCHED).group_by(_UNMATCHED.names).aggregate([])
+        unmatched = pa.concat_tables([*self._unmatched, losers]).sort_by("line")
+        return settled, unmatched, self._missing_links + [claim["link"] for claim in settled.outbid]
+
+    def _join(self, cells: Cells) -> None:
+        columns = [
+            _numbers(cells, key) if key in _NUMBER_COLUMNS else cells.texts(key) for key in _Record._fields
+        ]
+        ids = cells.texts("id")
+        determinations = self._history.current(ids, determine(cells))
+        claims, lines, keys = [], [], []
+        rows = zip(
+            cells.block.lines.to_pylist(),
+            map(_Record, *columns, strict=True),
+            self._media.of(ids),
+            strict=True,
+        )
+        for offset, (line, record, media) in enumerate(rows):
+            images = self._images_of(line, record, media)
+            first = min(images, key=images.__getitem__, default=0)
+            for position, (fit, link, licence) in images.items():
+                row = self._row(record, position, licence, first)
+                claims.append(
+                    (offset, position, fit, line, record.key(), link, *row, *determinations[offset])
+                )
+            if not images and (any(record) or determinations[offset].verbatim):
+                lines.append(line)
+                keys.append(record.key())
+        self._unmatched.append(pa.table([lines, keys], schema=_UNMATCHED))
+        if claims:
+            offsets, positions, fits, *values = zip(*claims, strict=True)
+            taken = pa.array(offsets)
+            extra = json_objects({name: cells.block.columns[at] for name, at in self._extras.items()}, taken)
+            self._claims.add(pa.record_batch([*values, extra], schema=CLAIM_SCHEMA), offsets, positions, fits)
+
+    def _images_of(self, line: int, record: _Record, media: list[Lookup]) -> _Fittings:
+        """The images that fit a record. Notes the links that no image answers."""
+        if record.associated_media and not media:
+            references = filter(None, _MEDIA_SEPARATOR.split(record.associated_media))
+            media = [look_up(self._index, [reference]) for reference in references]
+        lookups = [*media, look_up(self._index, [record.file])] if record.file else media
+        by_number = self._by_numbers(line, record)
+        if record.file and not by_number and not lookups[-1].found and "/" not in record.file:
+            by_number = self._index.by_number(record.file, record.institution)  # A bare id, such as 7.
+        images: _Fittings = {}
+        for link, licence, found in lookups:
+            if len(found) == 1 or (found and self._is_unambiguous(line, found, by_number)):
+                _offer(images, found + self._index.views_beside(found[0][1]), link, licence)
+        if by_number:
+            # An image known only by its number has the licence of the record's images, if they share one.
+            licences = {lookup.licence for lookup in media}
+            _offer(images, by_number, "", licences.pop() if len(licences) == 1 else "")
+        if len(images) < (len(media) or 1):
+            self._missing_links += [lookup.link for lookup in lookups if not lookup.found]
+        return images
+
+    def _by_numbers(self, line: int, record: _Record) -> Found:
+        found: Found = []
+        # Beside a file name, a plant's number groups images but does not name one: tree 7 is not 7.jpg.
+        plant = "" if record.file else record.specimen
+        for number in filter(None, (record.catalog_number, record.barcode, plant)):
+            if "E+" in number and _ROUNDED.fullmatch(number):
+                self._problems.append(
+                    f"{self._core.source}, line {line}: a spreadsheet has rounded the number {number}; "
+                    "format the column as text and export it again"
+                )
+            found += self._index.by_number(number, record.institution)
+        if found:
+            return found
+        if record.gbif_id:
+            found += self._index.by_number(record.gbif_id, "")
+        # Symbiota writes "Accession number: 123; Barcode: 456".
+        for other in filter(None, record.other_catalog_numbers.replace("|", ";").split(";")):
+            found += self._index.by_number(other.rpartition(":")[2].strip(), record.institution)
+        if record.occurrence_id:
+            found += self._index.by_identifier(record.occurrence_id)
+        return found and [(max(fit, Fit.OTHER_NUMBER), position) for fit, position in found]
+
+    def _is_unambiguous(self, line: int, found: Found, by_number: Found) -> bool:
+        """One file name in several folders is ambiguous, unless it is also the catalogue number."""
+        images = [self._index.images[position] for _, position in found]
+        numbered = {position for _, position in found} <= {position for _, position in by_number}
+        if numbered or len(set(map(posixpath.dirname, images))) == 1:
+            return True
+        self._problems.append(
+            f"{self._core.source}, line {line}: the file name is ambiguous, as it fits {len(images)} images, "
+            f"such as {images[0]} and {images[1]}; give its folder too"
+        )
+        return False
+
+    def _row(self, record: _Record, position: int, licence: str, first: int) -> tuple[str | None, ...]:
+        number = record.catalog_number or record.barcode or self._index.captured(position)
+        specimen = record.specimen or number
+        if specimen and record.institution:
+            specimen = f"{record.institution}:{specimen}"
+        return (
+            self._index.images[position],
+            specimen or record.occurrence_id or self._index.specimen_name(first),
+            gathering(record.collector, record.collector_number),
+            record.occurrence_id or None,
+            record.id or record.gbif_id or None,
+            number,
+            record.institution or None,
+            licence or record.licence or None,
+        )
+
+
+def _offer(images: _Fittings, found: Found, link: str, licence: str) -> None:
+    for fit, position in found:
+        if position not in images or fit < images[position][0]:
+            images[position] = fit, link, licence
+
+
+def _label_columns(archive: Archive, column: str | None) -> dict[str, int]:
+    records, kinds = archive.core, {kind for kind, _ in archive.extensions}
+    positions = find_columns(records.columns, COLUMNS)
+    source = positions.pop("source", None)
+    if source is not None and not positions.keys() & {"file", "associated_media"}:
+        positions["file"] = source
+    if "id" in positions and not positions.keys() & _KEY_COLUMNS and not kinds & MEDIA:
+        positions["file"] = positions["id"]
+    if positions.keys() & {"scientific_name", "species", "genus"}:
+        positions.pop("label", None)  # In Darwin Core, "class" is Magnoliopsida.
+    seen = ", ".join(filter(None, records.columns[:12])) + (", ..." if len(records.columns) > 12 else "")
+    if not positions.keys() & _KEY_COLUMNS and not kinds & MEDIA:
+        raise InputError(
+            f"{records.source} has no column that names the image (it has {seen}); "
+            "head one 'file' or 'catalogNumber'"
+        )
+    if column:
+        if not (given := find_columns(records.columns, {column: other_names(column)})):
+            raise InputError(f"{records.source} has no column {column!r}; {suggest(column, records.columns)}")
+        return {key: at for key, at in positions.items() if key in _Record._fields} | {"label": given[column]}
+    if not positions.keys() & NAME_COLUMNS and HISTORY not in kinds:
+        raise InputError(
+            f"{records.source} has no column of plant names (it has {seen}); "
+            "head one 'scientificName' or 'species'"
+        )
+    return positions
+
+
+def _numbers(cells: Cells, key: str) -> list[str]:
+    # A column of whole numbers with gaps comes out of pandas as 123.0.
+    numbers = pc.replace_substring_regex(cells.column(key), r"^(\d+)\.0$", r"\1").to_pylist()
+    return [text if not text or text[-1].isdigit() or not is_placeholder(text) else "" for text in numbers]

@@ -1,0 +1,75 @@
+"""Small pictures of source images. Pages show a bounded number, however large the collection."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import cv2
+import numpy as np
+from skimage.util import montage
+
+from leafcore.arrays import Array
+from leafcore.errors import LeafflowError
+from leafcore.extraction import find_mask
+from leafcore.images.decoding import decode
+from leafcore.recipes import Recipe
+from leafflow_tasks.reports.page import data_uri
+from leafflow_tasks.storage.uris import stored
+
+_SIDE = 240
+# Light on dark, so that it shows on any paper.
+_OUTLINE, _HALO = (0, 240, 255), (0, 40, 110)
+_ACROSS = 6
+_GREY = 235
+
+
+def thumbnails(sources: Iterable[str]) -> dict[str, str]:
+    """A data URI for each source that can still be read."""
+    return as_uris(_draw_all(dict.fromkeys(sources), None))
+
+
+def outlined(masks: Mapping[str, str | None], recipe: Recipe) -> dict[str, Array]:
+    """RGB thumbnails with the mask's outline. `masks` maps each source to the user's mask, or None."""
+    return _draw_all(masks, recipe)
+
+
+def as_uris(pictures: Mapping[str, Array]) -> dict[str, str]:
+    return {source: jpeg_uri(picture) for source, picture in pictures.items()}
+
+
+def jpeg_uri(rgb: Array) -> str:
+    encoded = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 72])[1]
+    return data_uri(encoded.tobytes(), "image/jpeg")
+
+
+def contact_sheet(pictures: Sequence[Array]) -> Array:
+    """One picture of them all, numbered from 1."""
+    tiles = np.full((len(pictures), _SIDE, _SIDE, 3), _GREY, np.uint8)
+    for number, (tile, picture) in enumerate(zip(tiles, pictures, strict=True), 1):
+        tile[: picture.shape[0], : picture.shape[1]] = picture
+        tile[:28, :40] = 255
+        cv2.putText(tile, str(number), (6, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.7, _HALO, 2)
+    grid = math.ceil(len(pictures) / _ACROSS), _ACROSS
+    sheet: Array = montage(tiles, fill=[_GREY] * 3, grid_shape=grid, channel_axis=-1)
+    return sheet
+
+
+def _draw_all(masks: Mapping[str, str | None], recipe: Recipe | None) -> dict[str, Array]:
+    # One at a time, since a single scan can take a gigabyte to decode.
+    pictures = {source: _draw(recipe, source, mask) for source, mask in masks.items()}
+    return {source: picture for source, picture in pictures.items() if picture is not None}
+
+
+def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
+    try:
+        content = stored(source).read()
+        if recipe is None:
+            return decode(content, _SIDE).rgb
+        picture, found = find_mask(content, recipe, stored(mask).read() if mask else None)
+    except OSError, LeafflowError:
+        # An image that has moved since must not cost the report.
+        return None
+    small = decode(picture.rgb, _SIDE).rgb.copy()
+    contours, _ = cv2.findContours(found.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    sixteenths = [(contour * 16 * len(small) / len(found.mask)).astype(np.int32) for contour in contours]
+    cv2.polylines(small, sixteenths, True, _HALO, 2, cv2.LINE_AA, shift=4)
+    return cv2.polylines(small, sixteenths, True, _OUTLINE, 1, cv2.LINE_AA, shift=4)

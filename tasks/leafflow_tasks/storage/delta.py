@@ -1,0 +1,228 @@
+"""An append-only table: Parquet files under a Delta Lake log."""
+
+import json
+import os
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import ColumnProperties, DeltaTable, Schema, WriterProperties
+from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction, CommitProperties, create_table_with_add_actions
+
+from leafcore.errors import ServiceError
+from leafflow_tasks.storage.local import LocalPath
+from leafflow_tasks.storage.location import Location, as_cause
+from leafflow_tasks.storage.retries import patience, patient_threads, retried
+
+_SMALL_BYTES = 16_000_000
+_MERGED_BYTES = 128_000_000
+_SMALL_FILES_TOLERATED = 20
+_ROW_GROUP_BYTES = 16_000_000
+_FILE_ROWS = 100_000
+# Below this, one request for the whole file is quicker than several for its parts.
+_READ_WHOLE_BYTES = 1_000_000
+_READERS = 16
+_LOCAL_PATIENCE = 5
+# Statistics are of no use for hashes and lists. Frequent checkpoints keep the log quick to open.
+_PROPERTIES = {"delta.checkpointInterval": "10", "delta.dataSkippingNumIndexedCols": "0"}
+
+
+class DataFile(NamedTuple):
+    name: str
+    size: int
+    rows: int
+
+
+class AppendOnlyTable:
+    def __init__(self, location: Location, schema: pa.Schema) -> None:
+        self.location, self.schema = location, schema
+        self._log: DeltaTable | None = None
+
+    def write_file(self, rows: pa.Table) -> DataFile:
+        """Write rows that nobody sees until `commit`. It leaves the log alone, so any worker can call it."""
+        buffer = pa.BufferOutputStream()
+        text = [column.name for column in self.schema if column.type == pa.string()]
+        group = _group_rows(len(rows), rows.nbytes)
+        rows = rows.select(self.schema.names).cast(self.schema)
+        pq.write_table(rows, buffer, use_dictionary=text, write_statistics=text, row_group_size=group)
+        content, name = buffer.getvalue().to_pybytes(), f"part-{uuid.uuid4().hex}.parquet"
+        (self.location / name).write(content)
+        return DataFile(name, len(content), len(rows))
+
+    def append(self, rows: pa.Table) -> None:
+        """Add all the rows or none."""
+        self.commit([self.write_file(rows.slice(at, _FILE_ROWS)) for at in range(0, len(rows), _FILE_ROWS)])
+
+    def commit(self, files: Sequence[DataFile]) -> None:
+        """Make all the files visible at once. Doing it twice adds nothing, so a retry is safe."""
+        if files:
+            self._using_log(lambda log: self._add(log, files, overtakings=100))
+
+    def commit_chosen(self, choose: Callable[[dict[str, int]], Sequence[DataFile]]) -> None:
+        """Commit what `choose` picks on seeing the table's `files`. It is asked again if they change."""
+        self._using_log(lambda log: self._add(log, choose(_files(log)), overtakings=0))
+
+    def files(self) -> dict[str, int]:
+        """Name and size of each file in the table now."""
+        return self._using_log(_files)
+
+    def scan(
+        self, columns: Sequence[str], files: Mapping[str, int] | None = None
+    ) -> Iterator[tuple[str, pa.Table]]:
+        """The name of each file, with those columns of it."""
+
+        def parse(stream: Any) -> pa.Table:
+            return pq.ParquetFile(stream, pre_buffer=False).read(columns, use_threads=False)
+
+        def read(name: str, size: int) -> tuple[str, pa.Table]:
+            file = self.location / name
+            rows = parse(pa.BufferReader(file.read())) if size < _READ_WHOLE_BYTES else file.read_parts(parse)
+            return name, rows.cast(pa.schema(map(self.schema.field, columns)))
+
+        return _each(read, self.files() if files is None else files)
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Every row, in no order."""
+        empty = self.schema.empty_table().select(columns or self.schema.names)
+        parts = (rows for _, rows in self.scan(empty.column_names))
+        return pa.concat_tables([empty, *parts])
+
+    def local_files(self, folder: Path) -> list[str]:
+        """Paths of the table's files on this disk. Those in S3 are copied into `folder`."""
+        return list(_each(lambda name, _: str((self.location / name).fetch(folder / name)), self.files()))
+
+    def merge_small_files(self, tolerated: int = _SMALL_FILES_TOLERATED) -> int:
+        """Merge if more than `tolerated` files are small. Returns how many files fewer there are."""
+
+        def merge(log: DeltaTable | None) -> int:
+            if log is None or sum(size < _SMALL_BYTES for size in _files(log).values()) <= tolerated:
+                return 0
+            plain = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
+            rows = sum(pa.table(log.get_add_actions())["num_records"].to_pylist())
+            group = _group_rows(rows, sum(_files(log).values()))
+            layout = WriterProperties(
+                compression="SNAPPY", default_column_properties=plain, max_row_group_size=group
+            )
+            done = log.optimize.compact(
+                target_size=_MERGED_BYTES, max_concurrent_tasks=1, writer_properties=layout
+            )
+            return int(done["numFilesRemoved"] - done["numFilesAdded"])
+
+        return self._using_log(merge)
+
+    def remove_abandoned(self, hours: int) -> int:
+        """Delete files that have been outside the table for so many hours. Returns how many."""
+
+        def vacuum(log: DeltaTable | None) -> list[str] | None:
+            if log is None:
+                return None
+            return log.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=True)
+
+        cutoff = time.time() - 3600 * hours
+        vacuumed = self._using_log(vacuum)
+        # Vacuuming passes over half-written files, whose names are hidden, and tables that have no log yet.
+        others = [
+            entry.path
+            for entry in (self.location.walk() if self.location.children() else ())
+            if entry.modified < cutoff and (entry.path.endswith(".part") or vacuumed is None)
+        ]
+        for path in others:
+            (self.location / path).remove()
+        return len(vacuumed or ()) + len(others)
+
+    def _add(self, log: DeltaTable | None, files: Sequence[DataFile], overtakings: int) -> None:
+        if not files:
+            return
+        now, schema = int(time.time() * 1000), Schema.from_arrow(self.schema)
+        actions: list[Any] = [
+            AddAction(file.name, file.size, {}, now, True, json.dumps({"numRecords": file.rows}))
+            for file in files
+        ]
+        terms = CommitProperties(max_commit_retries=overtakings)
+        if log is not None:
+            log.create_write_transaction(actions, "append", schema, commit_properties=terms)
+            return
+        uri, options = self._address()
+        create_table_with_add_actions(
+            uri,
+            schema,
+            actions,
+            "error",
+            configuration=_PROPERTIES,
+            storage_options=options,
+            commit_properties=terms,
+        )
+
+    def _address(self) -> tuple[str, dict[str, str] | None]:
+        if isinstance(self.location, LocalPath):
+            return self.location.uri, None
+        from leafflow_tasks.storage import s3
+
+        return quote(self.location.uri, safe=":/"), s3.delta_options()
+
+    def _current_log(self) -> DeltaTable | None:
+        if self._log is not None:
+            self._log.update_incremental()
+        elif not isinstance(self.location, LocalPath) or self.location.children():
+            uri, options = self._address()
+            with suppress(TableNotFoundError):
+                self._log = DeltaTable(uri, storage_options=options)
+        return self._log
+
+    def _using_log[Result](self, action: Callable[[DeltaTable | None], Result]) -> Result:
+        """Call `action` with the latest log, or None if there is none, and again if it fails."""
+
+        def attempt() -> Result:
+            try:
+                return action(self._current_log())
+            except (DeltaError, OSError) as error:
+                # Opening it again also renews keys that have expired.
+                self._log = None
+                if local and (number := re.search(r"\(os error (\d+)\)|Os \{ code: (\d+)", str(error))):
+                    code = int(number[1] or number[2])
+                    raise OSError(code, os.strerror(code), self.location.uri) from error
+                raise
+
+        local = isinstance(self.location, LocalPath)
+        try:
+            # A disk has no outages, only other writers.
+            with patience(_LOCAL_PATIENCE) if local else nullcontext():
+                return retried(attempt, _from_delta)
+        except (DeltaError, OSError) as error:
+            if not _from_delta(error):
+                raise
+            raise ServiceError(
+                f"{self.location}: its log cannot be used ({as_cause(error)}); check the storage"
+            ) from error
+
+
+def _from_delta(error: Exception) -> bool:
+    """Delta's storage errors are OSErrors with no number."""
+    return isinstance(error, DeltaError) or (isinstance(error, OSError) and error.errno is None)
+
+
+def _files(log: DeltaTable | None) -> dict[str, int]:
+    if log is None:
+        return {}
+    actions = pa.table(log.get_add_actions(flatten=True))
+    return dict(zip(actions["path"].to_pylist(), actions["size_bytes"].to_pylist(), strict=True))
+
+
+def _group_rows(rows: int, size: int) -> int:
+    return max(1, _ROW_GROUP_BYTES * rows // max(1, size))
+
+
+def _each[Result](work: Callable[[str, int], Result], files: Mapping[str, int]) -> Iterator[Result]:
+    pool = patient_threads(_READERS)
+    try:
+        yield from pool.map(work, files, files.values())
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,1 @@
+"""What a workspace holds: collections, the catalogue, features, answers and models, and their upkeep."""

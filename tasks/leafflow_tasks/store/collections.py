@@ -1,0 +1,159 @@
+"""Collections: named sources that remember their recipe and where their labels come from."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from leafcore.errors import InputError, suggest
+from leafcore.recipes import Recipe, built_in_recipes, load_recipe, parse_recipe
+from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.uris import locate
+from leafflow_tasks.store.workspace import Workspace
+
+DEFAULT_RECIPE = "leaf"
+# The demo's collection and model. Its drawn leaves never mix with real ones.
+DEMO = "leafflow-demo"
+
+
+@dataclass(frozen=True)
+class Collection:
+    """`fingerprints` are those of every recipe that it was ingested with. It `is_new` until it is saved."""
+
+    name: str
+    source: str
+    recipe: dict[str, Any]
+    labels: str | None = None
+    pattern: str | None = None
+    masks: str | None = None
+    folder_labels: bool = False
+    fingerprints: list[str] = field(default_factory=list)
+    is_new: bool = False
+
+    @cached_property
+    def parsed_recipe(self) -> Recipe:
+        return parse_recipe(self.recipe)
+
+    def was_ingested_with(self, recipe: Recipe) -> bool:
+        return not set(self.fingerprints).isdisjoint(recipe.fingerprints)
+
+    def save(self, workspace: Workspace) -> None:
+        file = _folder(workspace) / f"{self.name}.json"
+        content = json.dumps({k: v for k, v in asdict(self).items() if k != "is_new"}, indent=1).encode()
+        if not self.is_new:
+            file.write(content)
+        elif not file.create(content):
+            if (other := json.loads(file.read())["source"]) != self.source:
+                raise InputError(
+                    f"an ingest of {other} has just taken the name {self.name!r}; give another --collection"
+                )
+            replace(self, is_new=False).save(workspace)
+
+
+def all_collections(workspace: Workspace) -> list[Collection]:
+    files = sorted(name for name in _folder(workspace).children() if name.endswith(".json"))
+    return [Collection(**json.loads((_folder(workspace) / name).read())) for name in files]
+
+
+def named_collections(workspace: Workspace, names: list[str] | None) -> list[Collection]:
+    """Those named, or all. All leaves out the demo, unless there is nothing else."""
+    known = {collection.name: collection for collection in all_collections(workspace)}
+    if not known:
+        raise InputError(f"{workspace.root} holds no images yet; run `leafflow ingest SOURCE` first")
+    for name in names or ():
+        if name not in known:
+            raise InputError(f"there is no collection {name!r}; {suggest(name, known)}")
+    return [known[name] for name in dict.fromkeys(names or [name for name in known if name != DEMO] or known)]
+
+
+def settle_collection(
+    workspace: Workspace,
+    source: Location,
+    name: str | None,
+    recipe: str | None,
+    labels: str | None,
+    pattern: str | None,
+    masks: str | None,
+) -> Collection:
+    """The collection that an ingest means. What is None stays as remembered, and "" forgets it."""
+    known = all_collections(workspace)
+    if name is None:
+        name = next((other.name for other in known if other.source == source.uri), None) or _new_name(
+            source, known
+        )
+    check_name(name, "collection")
+    collection = next((other for other in known if other.name.lower() == name.lower()), None)
+    chosen = (
+        find_recipe(recipe or DEFAULT_RECIPE, known) if recipe or not collection else collection.parsed_recipe
+    )
+    collection = collection or Collection(name, source.uri, chosen.document, is_new=True)
+    return replace(
+        collection,
+        source=source.uri,
+        recipe=chosen.document,
+        labels=collection.labels if labels is None else locate(labels).uri if labels else None,
+        masks=collection.masks if masks is None else locate(masks).uri if masks else None,
+        pattern=collection.pattern if pattern is None else pattern or None,
+        fingerprints=list(dict.fromkeys([*collection.fingerprints, chosen.fingerprint])),
+    )
+
+
+def choose_recipe(
+    wanted: str | None, collections: list[Collection], named: bool = False
+) -> tuple[Recipe, list[str]]:
+    """The recipe to train or export with, and the names of the collections to use.
+
+    Unless the user `named` them, they are those ingested with the recipe or, if none was, those that suit it.
+    """
+    if wanted:
+        recipe = find_recipe(wanted, collections)
+    else:
+        documents = {collection.recipe["name"]: collection.recipe for collection in collections}
+        if len(documents) > 1 and DEFAULT_RECIPE not in documents:
+            raise InputError(
+                f"the collections use several recipes; give --recipe, one of {', '.join(documents)}"
+            )
+        recipe = parse_recipe(documents.get(DEFAULT_RECIPE) or documents.popitem()[1])
+    ingested = [collection for collection in collections if collection.was_ingested_with(recipe)]
+    suited = [collection for collection in collections if collection.recipe["subject"] == recipe.subject]
+    if not ingested and not suited:
+        raise InputError(
+            f"no collection suits {recipe.name}; run `leafflow ingest SOURCE --recipe {wanted}` first"
+        )
+    return recipe, [collection.name for collection in (suited if named else ingested) or suited or ingested]
+
+
+def recipe_and_peers(workspace: Workspace, collection: str) -> tuple[Recipe, list[str]]:
+    """A collection's recipe, and all the collections that have been ingested with it."""
+    recipe = named_collections(workspace, [collection])[0].parsed_recipe
+    others = named_collections(workspace, [DEMO] if collection == DEMO else None)
+    return recipe, [other.name for other in others if other.was_ingested_with(recipe)]
+
+
+def check_name(name: str, kind: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
+        raise InputError(f"{name!r} cannot name a {kind}; use letters, digits, '.', '_' and '-'")
+
+
+def find_recipe(recipe: str, collections: list[Collection]) -> Recipe:
+    """A built-in recipe, a TOML file, or the name of a user's recipe that a collection remembers."""
+    for collection in collections if recipe not in built_in_recipes() else ():
+        if collection.recipe["name"] == recipe:
+            return collection.parsed_recipe
+    return load_recipe(recipe)
+
+
+def _new_name(source: Location, known: list[Collection]) -> str:
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "-", source.name).strip("-._")[:80]
+    taken = not name or any(other.name.lower() == name.lower() for other in known)
+    return f"{name or 'images'}-{_digest(source.uri)[:6]}" if taken else name
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _folder(workspace: Workspace) -> Location:
+    return workspace.root / "collections"

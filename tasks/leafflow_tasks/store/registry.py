@@ -1,0 +1,212 @@
+"""Published models: immutable numbered versions, and the aliases `latest` and `production`.
+
+Every write creates a file that did not exist, so publishers need no lock. A version is claimed by one file
+and completed by another; `latest` is the highest complete one. Each move of `production` is a numbered file.
+"""
+
+import json
+import re
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from leafcore.errors import InputError, ModelError, suggest
+from leafcore.model.files import CARD, CHECKSUMS, checksums_file, read_model, verified_files
+from leafcore.model.trained import Model
+from leafcore.recipes import Recipe, parse_recipe
+from leafflow_tasks.storage.location import Location
+from leafflow_tasks.store.collections import DEMO
+from leafflow_tasks.store.workspace import Workspace
+
+CLAIM = "claim"
+MANIFEST = "training.parquet"
+_NO_MODEL = "there is no model yet; run `leafflow train`, or `leafflow run SOURCE`"
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    location: Location
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.number}"
+
+    def card(self) -> dict[str, Any]:
+        try:
+            card: dict[str, Any] = json.loads((self.location / CARD).read())
+        except (FileNotFoundError, ValueError) as error:
+            raise ModelError(f"{self.location / CARD} is missing or damaged; restore it") from error
+        return card
+
+    def files(self) -> dict[str, bytes]:
+        return verified_files(self._read, self.location.uri)
+
+    def recipe(self) -> Recipe:
+        return parse_recipe(self.card()["recipe"])
+
+    def manifest(self) -> pa.Table:
+        """A row per training image, with its out-of-fold prediction."""
+        return pq.ParquetFile(pa.BufferReader(self.files()[MANIFEST])).read()
+
+    def load(self) -> Model:
+        return read_model(self._read, self.location.uri)
+
+    def _read(self, name: str) -> bytes:
+        return (self.location / name).read()
+
+
+class Registry:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.root = workspace, workspace.root / "models"
+
+    def names(self) -> list[str]:
+        return [name for name in sorted(self.root.children()) if self.latest(name)]
+
+    def versions(self, name: str) -> list[Version]:
+        return [version for version in self.claimed(name) if (version.location / CHECKSUMS).entry()]
+
+    def claimed(self, name: str) -> list[Version]:
+        """Versions in order, finished or not."""
+        numbers = sorted(int(child) for child in (self.root / name).children() if child.isdecimal())
+        return [self._version(name, number) for number in numbers]
+
+    def latest(self, name: str) -> Version | None:
+        complete = (version for version in self.claimed(name)[::-1] if (version.location / CHECKSUMS).entry())
+        return next(complete, None)
+
+    def production(self, name: str) -> Version | None:
+        _, history = self._promotions(name)
+        return self._version(name, history[-1]) if history else None
+
+    def summaries(self) -> list[dict[str, Any]]:
+        """A line of facts for every version of every model."""
+        summaries = []
+        for name in self.names():
+            versions, production = self.versions(name), self.production(name)
+            for version in versions:
+                card, holders = version.card(), {"latest": versions[-1], "production": production}
+                summaries.append(
+                    {
+                        "model": name,
+                        "version": version.number,
+                        "aliases": [alias for alias, holder in holders.items() if holder == version],
+                        "classifier": card["classifier"],
+                        "accuracy": card["metrics"]["accuracy"],
+                        "species": len(card["species"]),
+                        "images": card["images"],
+                        "created": card["created"],
+                        "uri": version.location.uri,
+                    }
+                )
+        return summaries
+
+    def describe(self, version: Version) -> dict[str, Any]:
+        """What `train` and `models show` say of a version."""
+        card, promoted = version.card(), self.production(version.name) == version
+        return {
+            "model": version.name,
+            "version": version.number,
+            "uri": version.location.uri,
+            "promoted": promoted,
+            "reason": card["gate"]["reason"]
+            if promoted == card["gate"]["promote"]
+            else "the alias was moved later",
+            "report": self.workspace.model_report(version.name, version.number).uri,
+            **{
+                key: card[key]
+                for key in ("classifier", "images", "species", "candidates", "left_out", "economies")
+            },
+            **{
+                key: value
+                for key, value in card["metrics"].items()
+                if key not in ("calibration", "confusions")
+            },
+        }
+
+    def resolve(self, reference: str | None, default: str = "production") -> Version:
+        """`NAME`, `NAME@ALIAS`, `NAME@VERSION`, or just the alias or version."""
+        name, at, wanted = (reference or "").rpartition("@")
+        if not at and not re.fullmatch(r"latest|production|v?\d+", wanted):
+            name, wanted = wanted, ""
+        name, wanted = self.model_name(name), wanted or default
+        if wanted in ("production", "latest"):
+            version = self.latest(name) if wanted == "latest" else self.production(name)
+            if version is None:
+                raise ModelError(
+                    f"{name} has no production version; run `leafflow models promote {name}@latest`"
+                )
+            return version
+        versions = {str(version.number): version for version in self.versions(name)}
+        if (version := versions.get(wanted.removeprefix("v"))) is None:
+            raise InputError(
+                f"there is no {name}@{wanted}; {suggest(wanted, ['latest', 'production', *versions])}"
+            )
+        return version
+
+    def model_name(self, name: str | None) -> str:
+        """With no name: the only model, or else `leaf`."""
+        if not (names := self.names()):
+            raise ModelError(_NO_MODEL)
+        names = names if name else [other for other in names if other != DEMO] or names
+        if not name and len(names) > 1 and "leaf" not in names:
+            raise InputError(f"there are several models; name one of {', '.join(names)}")
+        if name and name not in names:
+            raise InputError(f"there is no model {name!r}; {suggest(name, names)}")
+        return name or ("leaf" if "leaf" in names else names[0])
+
+    def publish(self, name: str, files_for: Callable[[int], Mapping[str, bytes]]) -> Version:
+        """Claim the next number, and store the files that `files_for` gives for it."""
+        number = max((version.number for version in self.claimed(name)), default=0) + 1
+        while not (self._version(name, number).location / CLAIM).create(uuid.uuid4().hex.encode()):
+            number += 1
+        version, files = self._version(name, number), files_for(number)
+        for file, content in files.items():
+            (version.location / file).write(content)
+        (version.location / CHECKSUMS).write(checksums_file(files))
+        return version
+
+    def promote(self, version: Version, reason: str) -> None:
+        while not self.promote_after(self.moves(version.name), version, reason):
+            pass
+
+    def moves(self, name: str) -> int:
+        """How often `production` has moved."""
+        return self._promotions(name)[0]
+
+    def promote_after(self, moves: int, version: Version, reason: str) -> bool:
+        """Promote only if `production` has not moved since it was compared with this version."""
+        step, history = self._promotions(version.name)
+        if history[-1:] == [version.number]:
+            return True
+        return step == moves and self._record(version.name, step + 1, [*history, version.number], reason)
+
+    def rollback(self, name: str) -> Version:
+        """Give `production` back to the version that had it before. Repeating it goes further back."""
+        while True:
+            step, history = self._promotions(name)
+            if len(history) < 2:
+                raise ModelError(f"{name} has no earlier production version; use `leafflow models promote`")
+            earlier = self._version(name, history[-2])
+            earlier.files()
+            if self._record(name, step + 1, history[:-1], "rollback"):
+                return earlier
+
+    def _version(self, name: str, number: int) -> Version:
+        return Version(name, number, self.root / f"{name}/{number}")
+
+    def _promotions(self, name: str) -> tuple[int, list[int]]:
+        folder = self.root / f"{name}/production"
+        steps = [int(file[:-5]) for file in folder.children() if re.fullmatch(r"\d+\.json", file)]
+        if not steps:
+            return 0, []
+        return max(steps), json.loads((folder / f"{max(steps):06}.json").read())["history"]
+
+    def _record(self, name: str, step: int, history: list[int], reason: str) -> bool:
+        record = {"history": history, "reason": reason, "at": datetime.now(UTC).isoformat(timespec="seconds")}
+        return (self.root / f"{name}/production/{step:06}.json").create(json.dumps(record).encode())

@@ -1,0 +1,36 @@
+"""The columns of a listing, of the catalogue and of the labels."""
+
+import pyarrow as pa
+
+LISTING = pa.schema(
+    {
+        "path": pa.string(),
+        "source": pa.string(),
+        "size": pa.int64(),
+        "stamp": pa.string(),
+        "mask": pa.string(),
+        "mask_stamp": pa.string(),
+    }
+)
+CATALOGUE = pa.schema(
+    [
+        ("collection", pa.string()),
+        *LISTING,
+        *((name, pa.string()) for name in ("sha256", "key", "fingerprint", "reason")),
+        ("removed", pa.bool_()),
+        ("sequence", pa.int64()),
+    ]
+)
+NAME_COLUMNS = ("verbatim", "name", "species", "genus", "family")
+RECORD_COLUMNS = (
+    *("specimen", "gathering", "occurrence_id", "record_id"),
+    *("catalog_number", "institution", "licence", "extra"),
+)
+LABELS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("collection", "path", "origin", "sha256", *NAME_COLUMNS)),
+        ("certain", pa.bool_()),
+        *((name, pa.string()) for name in RECORD_COLUMNS),
+        ("sequence", pa.int64()),
+    ]
+)

@@ -1,0 +1,1 @@
+"""Users' tables: reading them as people save them, and writing them safe for a spreadsheet."""

@@ -1,0 +1,1 @@
+"""From stored features and labels to a cross-validated, judged and published model."""

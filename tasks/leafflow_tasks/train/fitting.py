@@ -1,0 +1,105 @@
+"""Cross-validates and refits on the cluster. Workers read the features from the store."""
+
+import platform
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import pyarrow as pa
+
+from leafcore.arrays import Array
+from leafcore.model.files import model_files
+from leafcore.model.trained import Model
+from leafcore.recipes import Recipe
+from leafcore.training.choice import CrossValidation
+from leafcore.training.evaluation import evaluate
+from leafcore.training.refit import descriptor_shares, fit_weights
+from leafcore.training.splits import Rows
+from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.labels.classes import Selection
+from leafflow_tasks.store.features import FeatureStore, key_array
+from leafflow_tasks.train.training_set import TrainingSet
+
+_LIBRARIES = ("leafflow", "numpy", "scikit-learn", "skops", "numba", "opencv-python-headless", "pillow")
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model that is ready to publish. `manifest` has a row per training image."""
+
+    card: dict[str, Any]
+    manifest: pa.Table
+    files: dict[str, bytes]
+
+
+def load_features(cluster: Cluster, store: FeatureStore, images: pa.Table) -> Any:
+    """A future of the matrix with a row per `key` of `images`. It stays on the workers."""
+    keys = key_array(images["key"])
+    return cluster.submit(store.read_matrix, store.files_holding(keys), keys)
+
+
+def refit(
+    cluster: Cluster,
+    features: Any,
+    data: TrainingSet,
+    recipe: Recipe,
+    selection: Selection,
+    validated: CrossValidation,
+) -> Trained:
+    """Fit the winner on every row, and make its card and its manifest."""
+    fitting = cluster.submit(
+        _fit, features, data.rows, data.images["source"].to_pylist(), data.species, recipe, validated
+    )
+    predictions, winner = validated.predictions, validated.winner
+    metrics = evaluate(data.rows.labels, predictions.ranked, predictions.probabilities[:, 0], data.species)
+    [(files, shares)] = cluster.gather([fitting], "Fitting the winner")
+    card = {
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "classifier": winner.name,
+        "settings": winner.classifier.model_dump(),
+        "images": len(data.images),
+        "specimens": int(data.rows.groups.max()) + 1,
+        "folds": int(data.rows.folds.max()) + 1,
+        "metrics": metrics,
+        "candidates": [{"classifier": score.name, **asdict(score)} for score in validated.scores],
+        "economies": validated.approximations,
+        "descriptors": shares,
+        "left_out": data.left_out,
+        "species": data.species,
+        "selection": asdict(selection),
+        "data_digest": data.digest,
+        "recipe": recipe.document,
+        "fingerprint": recipe.fingerprint,
+        "libraries": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+    }
+    for candidate in card["candidates"]:
+        del candidate["name"]
+    return Trained(card, _manifest(data, validated), files)
+
+
+def _fit(
+    features: Array,
+    rows: Rows,
+    sources: list[str],
+    species: list[str],
+    recipe: Recipe,
+    validated: CrossValidation,
+) -> tuple[dict[str, bytes], dict[str, float]]:
+    weights = fit_weights(features, rows, sources, recipe.training, validated)
+    shares = descriptor_shares(weights, features, rows, recipe.spans)
+    return model_files(Model(recipe, species, weights, {})), shares
+
+
+def _manifest(data: TrainingSet, validated: CrossValidation) -> pa.Table:
+    species, predictions = pa.array(data.species), validated.predictions
+    ranked = [species.take(pa.array(column, mask=column < 0)) for column in predictions.ranked.T]
+    columns = {
+        "group": data.rows.groups,
+        "fold": data.rows.folds,
+        **dict(zip(("predicted", "second", "third"), ranked, strict=True)),
+        "confidence": predictions.probabilities[:, 0],
+        "label_probability": predictions.own,
+        "familiarity": validated.familiarity,
+    }
+    return pa.table({**{name: data.images[name] for name in data.images.column_names}, **columns})

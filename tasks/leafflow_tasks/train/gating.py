@@ -1,0 +1,84 @@
+"""Gathers what the gate needs to compare a new model with the one in production."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leafcore.errors import ModelError
+from leafcore.training.gate import Decision, Lineage, Opinions, Record, decide_promotion
+from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.extract.describing import describe
+from leafflow_tasks.identify.answering import Query
+from leafflow_tasks.identify.stored import identify_stored
+from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.features import FeatureStore
+from leafflow_tasks.store.registry import Version
+from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import positions_in, rows_matching
+from leafflow_tasks.train.fitting import Trained
+
+_RANKS = ("predicted", "second", "third")
+
+
+def judge(
+    workspace: Workspace,
+    cluster: Cluster,
+    trained: Trained,
+    present: Version | None,
+    tolerance: float,
+    image_timeout: float,
+) -> Decision:
+    """The gate's decision on a trained model, against the version that is `present` in production."""
+    if present is None:
+        return Decision(True, "it is the first model")
+    try:
+        model, before = present.load(), present.manifest()
+    except ModelError as error:
+        return Decision(False, f"it cannot be compared with production, as {error}")
+    after = trained.manifest
+    earlier = positions_in(after["sha256"], before["sha256"])
+    images, store = _catalogue_rows(workspace, after), FeatureStore(workspace, model.recipe)
+    added = images.filter(earlier < 0)
+    if model.recipe.fingerprint != trained.card["fingerprint"]:
+        readable = added.drop_columns("batch").filter(pc.field("source").is_valid())
+        describe(cluster, store, readable, image_timeout)
+    keys = after["key"].filter(earlier < 0)
+    answers = identify_stored(cluster, store, Query(present, top=len(_RANKS)), keys)
+    lineage = Lineage(
+        after["source"].to_numpy(),
+        earlier,
+        np.unique(images["batch"].fill_null(0).to_numpy(), return_inverse=True)[1],
+        _opinions(rows_matching(keys, answers["key"], _with_ranks(answers)), model.species),
+    )
+    records = _record(before, model.species), _record(after, trained.card["species"])
+    return decide_promotion(*records, lineage, trained.card["selection"]["synonyms"] or {}, tolerance)
+
+
+def _catalogue_rows(workspace: Workspace, manifest: pa.Table) -> pa.Table:
+    """For each training image, its catalogue row and the `batch`, or ingest, that brought its label."""
+    with snapshot(workspace) as current:
+        rows = current.query(
+            """SELECT DISTINCT ON (source) catalogue.*, greatest(catalogue.sequence, labelled) AS batch
+               FROM catalogue LEFT JOIN (
+                   SELECT collection, path, max(sequence) AS labelled FROM labels GROUP BY ALL
+               ) USING (collection, path) ORDER BY source, batch"""
+        )
+    return rows_matching(manifest["source"], rows["source"], rows)
+
+
+def _with_ranks(answers: pa.Table) -> pa.Table:
+    """Add a manifest's columns for the ranking. A model of two species has no third."""
+    top = pc.list_slice(answers["top"], 0, len(_RANKS), return_fixed_size_list=True)
+    for place, name in enumerate(_RANKS):
+        answers = answers.append_column(name, pc.struct_field(pc.list_element(top, place), "species"))
+    return answers
+
+
+def _record(manifest: pa.Table, species: list[str]) -> Record:
+    labels = positions_in(manifest["label"], pa.chunked_array([species]))
+    return Record(species, labels, manifest["group"].to_numpy(), _opinions(manifest, species))
+
+
+def _opinions(rows: pa.Table, species: list[str]) -> Opinions:
+    ranked = np.column_stack([positions_in(rows[name], pa.chunked_array([species])) for name in _RANKS])
+    return Opinions(ranked, *(rows[name].fill_null(0).to_numpy() for name in ("confidence", "familiarity")))
