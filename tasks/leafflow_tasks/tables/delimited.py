@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import NamedTuple, TextIO
 
 import numpy as np
@@ -43,32 +42,34 @@ class Block:
 
 def pack_rows(rows: Iterable[Row], width: int, least: int, source: str, report: Report) -> Iterator[Block]:
     """Blocks of `width` columns. A row with more values, or fewer than `least` cells, is reported instead."""
+    lines: list[int] = []
+    # Row after row in one list. Thousands of lists that live on would keep the garbage collector busy.
+    packed: list[str] = []
+    for line, cells, fault in rows:
+        if fault:
+            report(f"{source}, line {line}: {fault}")
+        elif not any(map(str.strip, cells)):
+            continue
+        elif len(cells) < least or any(map(str.strip, cells[width:])):
+            report(
+                f"{source}, line {line}: {len(cells)} values for {width} columns; "
+                "quote a value that holds the separator, and name every column"
+            )
+        else:
+            lines.append(line)
+            packed += cells if len(cells) == width else cells[:width] + [""] * (width - len(cells))
+        if len(lines) == _BLOCK_ROWS:
+            yield _block(lines, packed)
+            lines, packed = [], []
+    if lines:
+        yield _block(lines, packed)
 
-    def even() -> Iterator[tuple[int, list[str]]]:
-        for line, cells, fault in rows:
-            if fault:
-                report(f"{source}, line {line}: {fault}")
-            elif not any(map(str.strip, cells)):
-                continue
-            elif len(cells) == width:
-                yield line, cells
-            elif len(cells) < least or any(map(str.strip, cells[width:])):
-                report(
-                    f"{source}, line {line}: {len(cells)} values for {width} columns; "
-                    "quote a value that holds the separator, and name every column"
-                )
-            else:
-                yield line, cells[:width] + [""] * (width - len(cells))
 
-    kept = even()
-    while some := list(islice(kept, _BLOCK_ROWS)):
-        lines, cells = zip(*some, strict=True)
-        # Converting all the cells at once is several times faster than converting each column.
-        flat = pa.array(cells, pa.list_(pa.large_string())).flatten()
-        by_column = flat.take(np.arange(len(flat)).reshape(-1, width).T.ravel())
-        texts = pc.utf8_trim_whitespace(by_column).cast(pa.string())
-        columns = [texts.slice(start, len(lines)) for start in range(0, len(texts), len(lines))]
-        yield Block(pa.array(lines, pa.int64()), columns)
+def _block(lines: list[int], cells: list[str]) -> Block:
+    by_column = np.arange(len(cells)).reshape(len(lines), -1).T.ravel()
+    texts = pc.utf8_trim_whitespace(pa.array(cells, pa.string())).take(by_column)
+    columns = [texts.slice(start, len(lines)) for start in range(0, len(texts), len(lines))]
+    return Block(pa.array(lines, pa.int64()), columns)
 
 
 def split_rows(stream: TextIO, separator: str, quote: str, source: str, start: int = 1) -> Iterator[Row]:
