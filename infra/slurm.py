@@ -11,6 +11,8 @@ from pathlib import Path
 
 from dask_jobqueue import SLURMCluster
 
+from leafflow_tasks.cluster.tls import ClusterSecurity
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -34,7 +36,7 @@ def main() -> int:
         job_script_prologue=["export DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED=False"],
         scheduler_options={"dashboard_address": "127.0.0.1:0"},
         # Other users share this network, and could run code on the workers if there were no TLS.
-        security=True,
+        security=ClusterSecurity.temporary(),
         shared_temp_directory=".",
     ) as cluster:
         keys = cluster.security.get_tls_config_for_role("client")

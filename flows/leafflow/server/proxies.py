@@ -1,7 +1,6 @@
 """The user's proxy variables, as they bear on reaching Prefect."""
 
 import os
-from urllib.request import getproxies
 
 from leafcore.errors import InputError
 
@@ -11,6 +10,8 @@ _KINDS = ("http", "https", "socks5", "socks5h")
 
 def bypass_proxies(host: str) -> None:
     """An institution's proxy cannot reach this machine's own ports."""
+    from urllib.request import getproxies
+
     if (others := getproxies().get("no")) != "*":
         os.environ["no_proxy"] = ",".join(filter(None, [others, host]))
 

@@ -20,6 +20,7 @@ from distributed.utils import silence_logging_cmgr
 
 from leafcore.errors import InputError, ServiceError
 from leafflow_tasks.cluster.progress import Progress
+from leafflow_tasks.cluster.tls import ClusterSecurity
 from leafflow_tasks.cluster.worker import Call, code_digest, inspect_worker
 from leafflow_tasks.store.workspace import Workspace
 
@@ -163,7 +164,7 @@ class Cluster:
             threads_per_worker=1,
             host="127.0.0.1",
             # Other users of this machine can reach its ports. These credentials last for one run.
-            security=True,
+            security=ClusterSecurity.temporary(),
             dashboard_address="127.0.0.1:0",
             # Dask would pause a worker near its share of memory, and a paused worker never finishes.
             memory_limit=0,

@@ -1,7 +1,12 @@
+import socket
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from distributed import Client, Security
 
 from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.cluster.tls import ClusterSecurity
 from leafflow_tasks.store.workspace import Workspace
 
 
@@ -19,3 +24,27 @@ def test_the_local_cluster_admits_only_its_own_run(tmp_path):
                 Client(address, security=security, timeout=1, set_as_default=False)
     finally:
         cluster.close()
+
+
+def connected(security):
+    """The two ends of a TLS connection."""
+    server, client = socket.socketpair()
+    listening = security.get_listen_args("scheduler")["ssl_context"]
+    with ThreadPoolExecutor(1) as pool:
+        accepted = pool.submit(listening.wrap_socket, server, server_side=True)
+        return security.get_connection_args("client")["ssl_context"].wrap_socket(client), accepted
+
+
+def test_a_broken_connection_leaves_the_others_alone():
+    security = ClusterSecurity.temporary()
+    (healthy, healthy_peer), (broken, broken_peer) = connected(security), connected(security)
+    with healthy, healthy_peer.result(), broken:
+        # Reading what is left of the handshake would empty the queue.
+        healthy_peer.result().send(b"x")
+        healthy.recv(1)
+        broken_peer.result().close()
+        with pytest.raises(OSError, match=r"Broken pipe|EOF"):
+            broken.send(b"lost")
+        healthy.setblocking(False)
+        with pytest.raises(ssl.SSLWantReadError):
+            healthy.recv(1)
