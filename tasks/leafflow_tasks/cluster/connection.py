@@ -164,7 +164,7 @@ class Cluster:
             threads_per_worker=1,
             host="127.0.0.1",
             # Other users of this machine can reach its ports. These credentials last for one run.
-            security=ClusterSecurity.temporary(),
+            security=ClusterSecurity.temporary(),  # type: ignore[no-untyped-call]
             dashboard_address="127.0.0.1:0",
             # Dask would pause a worker near its share of memory, and a paused worker never finishes.
             memory_limit=0,
