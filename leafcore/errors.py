@@ -32,6 +32,13 @@ class NoPlantError(ImageError):
     """An image was read, but the segmenter finds nothing in it."""
 
 
+class OutOfMemoryError(ImageError):
+    """There was too little memory for an image. That is no fault of the file's, so it is never remembered."""
+
+    def __init__(self, message: str = "there was too little memory for it; it will be tried again") -> None:
+        super().__init__(message)
+
+
 class RecipeError(LeafflowError, ValueError):
     """A recipe is unknown, malformed or needs something that is not installed."""
 

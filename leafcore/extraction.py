@@ -12,6 +12,7 @@ from leafcore.arrays import Array, Mask
 from leafcore.errors import ImageError, NoPlantError
 from leafcore.images.copies import signature
 from leafcore.images.decoding import ImageInput, Picture, decode, decode_mask
+from leafcore.images.files import failing_alone
 from leafcore.parts import BatchedDescriptor, Segmentation
 from leafcore.recipes import Recipe, RecipeInput, load_recipe
 from leafcore.segmentation.plain.pieces import count_objects
@@ -94,6 +95,7 @@ def extract_pairs(
             yield item if isinstance(item, ImageError) else _checked(item[0], recipe)
 
 
+@failing_alone()
 def measure_traits(image: ImageInput, recipe: RecipeInput, mask: ImageInput | None = None) -> Measurements:
     """Sizes and ratios of the leaf or, with a recipe for sheets, of each piece, in the image's own pixels.
 
@@ -126,13 +128,14 @@ def _measure(
     image: ImageInput, mask: ImageInput | None, recipe: Recipe
 ) -> tuple[Extraction, Specimen] | ImageError:
     try:
-        picture, found = find_mask(image, recipe, mask)
-        specimen = recipe.preparation.prepare(picture, found.mask)
-        features = np.empty(len(recipe.columns), np.float32)
-        for key, descriptor in recipe.descriptors.items():
-            if not isinstance(descriptor, BatchedDescriptor):
-                features[recipe.spans[key]] = descriptor.describe(specimen)
-        return Extraction(features, assess(picture, found), signature(picture)), specimen
+        with failing_alone():
+            picture, found = find_mask(image, recipe, mask)
+            specimen = recipe.preparation.prepare(picture, found.mask)
+            features = np.empty(len(recipe.columns), np.float32)
+            for key, descriptor in recipe.descriptors.items():
+                if not isinstance(descriptor, BatchedDescriptor):
+                    features[recipe.spans[key]] = descriptor.describe(specimen)
+            return Extraction(features, assess(picture, found), signature(picture)), specimen
     except ImageError as error:
         # A new error, since the old one's traceback would keep the pixels alive.
         return type(error)(str(error))

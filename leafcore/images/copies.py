@@ -1,4 +1,6 @@
-"""Near-duplicates: the same photograph saved again, resized or in another format."""
+"""Near-duplicates: the same photograph saved again, resized, turned, mirrored or in another format."""
+
+from itertools import product
 
 import cv2
 import numpy as np
@@ -17,7 +19,12 @@ _SURELY_SAME = 0.003
 _CROWDED = 0.4
 _SEARCH_AXES = 16
 _SEARCH_RADIUS = 0.08
+# The tree may pass over neighbours beyond half of that radius, which saves most of its time.
+_SEARCH_SLACK = 1
 _NEIGHBOURS = 20
+# The sign that each frequency takes in the picture as it is, and mirrored either way or both.
+_SIGNS = np.ones(_SIDE), (-1.0) ** np.arange(_SIDE)
+_MIRRORINGS = np.array([np.outer(*signs).ravel() for signs in product(_SIGNS, _SIGNS)], np.float32)
 
 
 def signature(picture: Picture) -> bytes:
@@ -34,15 +41,15 @@ def signature(picture: Picture) -> bytes:
 def near_duplicates(signatures: Array) -> Array:
     """(pairs, 2) row numbers of near-duplicates among (n, SIGNATURE_BYTES) uint8 signatures.
 
-    A k-d tree on the leading principal axes finds the candidates, so not every pair is compared.
+    One of a pair may be mirrored, or turned by quarters. A k-d tree on the leading principal axes finds the
+    candidates, so not every pair is compared.
     """
     from scipy.spatial import KDTree
 
     points = signatures.view(np.int8).astype(np.float32)
     points *= np.abs(points)
     points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
-    points -= points.mean(axis=0)
-    leading = points @ np.linalg.eigh(points.T @ points)[1][:, -_SEARCH_AXES:]
+    leading = _leading_axes(points)
     tree = KDTree(leading)
 
     def neighbours(rows: Array, reach: float, slack: float) -> tuple[Array, Array]:
@@ -50,14 +57,39 @@ def near_duplicates(signatures: Array) -> Array:
         distances = np.full(nearest.shape, np.inf)
         for rank, others in enumerate(nearest.T):
             found = np.flatnonzero((others < len(points)) & (others != rows))
-            distances[found, rank] = np.linalg.norm(points[rows[found]] - points[others[found]], axis=1)
+            distances[found, rank] = _distances(points[rows[found]], points[others[found]])
         return nearest, distances
 
-    nearest, distances = neighbours(np.arange(len(points)), _SEARCH_RADIUS, 0)
+    nearest, distances = neighbours(np.arange(len(points)), _SEARCH_RADIUS, _SEARCH_SLACK)
     close = np.flatnonzero(distances.min(axis=1) < _RADIUS)
     # Small leaves before one backdrop all look alike, so in a crowd a copy must be far nearer than the rest.
     crowd = np.median(neighbours(close, _CROWDED, 3)[1], axis=1, keepdims=True)
-    rows, ranks = np.nonzero(
-        distances[close] < np.clip(_RADIUS * (crowd / _CROWDED) ** 1.5, _SURELY_SAME, _RADIUS)
-    )
+    radius = np.clip(_RADIUS * (crowd / _CROWDED) ** 1.5, _SURELY_SAME, _RADIUS)
+    rows, ranks = np.nonzero(distances[close] < radius)
     return np.column_stack([close[rows], nearest[close[rows], ranks]])
+
+
+def _leading_axes(points: Array) -> Array:
+    """Coordinates that are the same in all eight poses of a picture, and no further apart than the points.
+
+    Mirroring a picture changes the signs of its odd frequencies along that axis, and transposing it
+    transposes them.
+    """
+    sizes = np.abs(points).reshape(-1, _SIDE, _SIDE)
+    transposed = sizes.swapaxes(1, 2)
+    ordered = np.where(
+        np.tri(_SIDE, dtype=bool), np.maximum(sizes, transposed), np.minimum(sizes, transposed)
+    )
+    centred = ordered.reshape(len(points), -1)
+    centred -= centred.mean(axis=0)
+    leading: Array = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -_SEARCH_AXES:]
+    return leading
+
+
+def _distances(first: Array, second: Array) -> Array:
+    """Row by row, with the second picture in the pose that fits best."""
+    transposed = second.reshape(-1, _SIDE, _SIDE).swapaxes(1, 2).reshape(second.shape)
+    products = np.maximum((first * second) @ _MIRRORINGS.T, (first * transposed) @ _MIRRORINGS.T).max(axis=1)
+    squares = np.square(first).sum(axis=1) + np.square(second).sum(axis=1)
+    distances: Array = np.sqrt(np.maximum(squares - 2 * products, 0))
+    return distances

@@ -9,7 +9,7 @@ import numpy as np
 from leafcore.arrays import Array, Mask
 from leafcore.errors import ImageError
 from leafcore.images.files import Frame, check_pixels, halving_factor, read_frame
-from leafcore.images.pixels import averageable, checked_array, is_deep, to_srgb
+from leafcore.images.pixels import averageable, checked_array, is_deep, reduced, to_srgb
 
 type ImageInput = str | os.PathLike[str] | bytes | Array
 
@@ -17,7 +17,7 @@ type ImageInput = str | os.PathLike[str] | bytes | Array
 VERSION = 1
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".ptif"}
-    | {".jp2", ".j2k", ".jpf", ".jpx", ".webp", ".bmp", ".heic", ".heif"}
+    | {".jp2", ".j2k", ".jpf", ".jpx", ".webp", ".bmp", ".avif", ".heic", ".heif"}
 )
 _MASK_ASPECT_TOLERANCE = 0.02
 _MOST_MASK_LABELS = 100
@@ -57,9 +57,7 @@ def decode(image: ImageInput, size: int) -> Picture:
     if plain and factor == frame.factor:
         array, mode = np.ascontiguousarray(pixels), "RGB"
     else:
-        whole = averageable(pixels)
-        array = np.array(whole if factor == frame.factor else whole.reduce(factor // frame.factor))
-        mode = whole.mode
+        array, mode = reduced(pixels, factor // frame.factor)
     array = _upright(_interpolated(array, frame.size, factor, size), frame.orientation)
     rgb, alpha = to_srgb(array, mode, frame.profile)
     width, height = frame.size

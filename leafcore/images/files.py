@@ -17,7 +17,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from leafcore.arrays import Array
-from leafcore.errors import ImageError
+from leafcore.errors import ImageError, OutOfMemoryError
 
 MAX_PIXELS = 400_000_000
 MAX_BYTES = 2_500_000_000
@@ -30,6 +30,7 @@ _FORMATS = {
     "TIFF": "TIFF",
     "JPEG2000": "JPEG 2000",
     "WEBP": "WebP",
+    "AVIF": "AVIF",
     "HEIF": "HEIC",
 }
 _JPEG_REDUCTIONS = {
@@ -86,6 +87,24 @@ def check_pixels(width: int, height: int) -> None:
         raise ImageError(
             f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} megapixels; save a smaller copy"
         )
+
+
+def is_lack_of_memory(error: Exception) -> bool:
+    """OpenCV and Pillow's decoders have their own ways to say so."""
+    if isinstance(error, cv2.error):
+        return error.code == cv2.Error.StsNoMem or "bad_alloc" in str(error)
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and "out of memory" in str(error))
+
+
+@contextmanager
+def failing_alone() -> Iterator[None]:
+    """Turn a lack of memory during the work on one image into OutOfMemoryError."""
+    try:
+        yield
+    except Exception as error:
+        if is_lack_of_memory(error):
+            raise OutOfMemoryError from None
+        raise
 
 
 def _opened(source: str | os.PathLike[str] | bytes) -> IO[bytes]:
@@ -147,7 +166,7 @@ def _plain_errors(kind: str) -> Iterator[None]:
         except MemoryError, ImageError, ImportError:
             raise
         except Exception as error:  # Decoders raise nearly every built-in type for damaged input.
-            if isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem:
+            if is_lack_of_memory(error):
                 raise MemoryError from error
             if isinstance(error, Image.DecompressionBombError):
                 raise ImageError(f"has too many pixels for a {kind} file; save it as TIFF or JPEG") from error
@@ -183,15 +202,15 @@ def _load_jpeg(image: Any, stream: IO[bytes], wanted: int) -> tuple[Image.Image 
 
 def _load_jpeg_2000(image: Any, stream: IO[bytes], wanted: int) -> tuple[Image.Image | Array, int]:
     for level in range(wanted.bit_length() - 1, 0, -1):
-        reduced = _read_header(stream)
-        reduced.reduce = level
+        smaller = _read_header(stream)
+        smaller.reduce = level
         # It fails if the file has fewer levels, or if Pillow rounds a side differently from OpenJPEG.
         with suppress(OSError, ValueError):
-            reduced.load()
-            if 0 in reduced.size:
+            smaller.load()
+            if 0 in smaller.size:
                 continue
-            reduced.reduce = 0  # The setting hides the method of the same name.
-            return reduced, 1 << level
+            smaller.reduce = 0  # The setting hides the method of the same name.
+            return smaller, 1 << level
     return _load_whole(image, stream, wanted)
 
 

@@ -1,6 +1,7 @@
 """Any layout of pixels to 8 bits, and any colour space to sRGB."""
 
 import io
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from leafcore.errors import ImageError
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
+_STRIP_PIXELS = 4_000_000
 _PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 
 
@@ -57,6 +59,21 @@ def averageable(pixels: Image.Image | Array) -> Image.Image:
     if pixels.mode in ("L", "RGB", "CMYK"):
         return pixels
     return pixels.convert("L" if pixels.mode == "1" else "RGB")
+
+
+def reduced(pixels: Image.Image | Array, factor: int) -> tuple[Array, str]:
+    """The means of blocks of `factor` × `factor` pixels, and their mode, which is one of `averageable`."""
+    if isinstance(pixels, np.ndarray) or is_deep(pixels):
+        pixels = averageable(pixels)
+    rows = factor * max(1, _STRIP_PIXELS // (factor * pixels.width))
+    if rows >= pixels.height:
+        strips: Iterable[Image.Image] = [pixels]
+    else:
+        # Converting a huge picture whole would hold it two or three times.
+        tops = range(0, pixels.height, rows)
+        strips = (pixels.crop((0, top, pixels.width, min(top + rows, pixels.height))) for top in tops)
+    parts = [averageable(strip).reduce(factor) for strip in strips]
+    return np.concatenate([np.asarray(part) for part in parts]), parts[0].mode
 
 
 def to_srgb(array: Array, mode: str, profile: bytes | None) -> tuple[Array, Array | None]:

@@ -12,7 +12,7 @@ import pytest
 import leafcore
 from leafflow.server.processes import free_port
 from tests.faults.rig import IMAGES, fill, on_workers, once
-from tests.faults.treachery import CRASH, HANG, HANG_WITH_GIL, RAISE, poisoned
+from tests.faults.treachery import CRASH, HANG, HANG_WITH_GIL, KILLED, NO_MEMORY, RAISE, poisoned
 from tests.support.leaves import put
 from tests.support.proxy import Loss, Refusal
 from tests.support.services import dask_scheduler, dask_worker, run_here
@@ -54,6 +54,17 @@ def test_image_that_harms_its_worker_is_isolated(
     assert features("leafflow-workspace") == undisturbed()["features"]
     again = leafflow("ingest", folder, "--json").json
     assert (again["unchanged"], again["still_failed"], again["failed"]) == (IMAGES + 1, 1, [])
+
+
+@pytest.mark.parametrize("poison", [KILLED, NO_MEMORY], ids=["ended by the system", "refused memory"])
+def test_lack_of_memory_fails_one_image_and_is_not_remembered(leafflow, tmp_path, undisturbed, poison):
+    folder = fill(tmp_path / "plants")
+    bad = put(folder / "Betula/1b.png", poisoned(poison))
+    for _ in range(2):
+        result = leafflow("ingest", folder, "--json").json
+        assert [row["source"] for row in result["failed"]] == [str(bad)]
+        assert "too little memory" in result["failed"][0]["reason"]
+    assert features("leafflow-workspace") == undisturbed()["features"]
 
 
 def test_workers_joining_and_leaving_share_nothing_but_s3(

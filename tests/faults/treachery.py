@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import resource
 import signal
 import time
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from leafcore.parts import Descriptor
 
-CRASH, HANG, HANG_WITH_GIL, RAISE = 10, 20, 30, 40
+CRASH, HANG, HANG_WITH_GIL, RAISE, KILLED, NO_MEMORY = 10, 20, 30, 40, 50, 60
 _fsync = os.fsync
 
 
@@ -21,7 +22,12 @@ class Treacherous(Descriptor):
 
     def describe(self, specimen):
         if (grey := specimen.rgb[0, 0, 0]) == CRASH:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            os.kill(os.getpid(), signal.SIGSEGV)
+        elif grey == KILLED:
             os.kill(os.getpid(), signal.SIGKILL)
+        elif grey == NO_MEMORY:
+            np.ones(2**60, np.uint8)
         elif grey == HANG:
             time.sleep(3600)
         elif grey == HANG_WITH_GIL:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, Self
 
-from leafcore.errors import ImageError, LeafflowError, ServiceError
+from leafcore.errors import ImageError, LeafflowError, OutOfMemoryError, ServiceError
 from leafflow_tasks.cluster.worker import keep_freed_memory
 
 _TICK = 0.5
@@ -71,6 +71,9 @@ class Sandbox:
             result = self._exchange(call, self._seconds)
             if self._child is not None or isinstance(result, ImageError):
                 return result
+        # A crash has a signal of its own. With this one the system ends a process for lack of memory.
+        if result == -signal.SIGKILL:
+            return OutOfMemoryError()
         return ImageError(f"it crashes the decoder (exit status {result})")
 
     def close(self) -> None:
@@ -136,6 +139,8 @@ def _serve() -> None:
                 result = call()
             except LeafflowError as error:
                 result = error
+            except MemoryError:
+                result = OutOfMemoryError()
             except Exception as error:
                 result = ImageError(
                     f"it cannot be processed: {type(error).__name__}: {' '.join(str(error).split())}"

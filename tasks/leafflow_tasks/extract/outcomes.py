@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from leafcore.arrays import Array
-from leafcore.errors import ImageError, NoPlantError
+from leafcore.errors import ImageError, NoPlantError, OutOfMemoryError
 from leafcore.extraction import Extraction
 from leafflow_tasks.extract.reading import Content, Unread, read_ahead
 from leafflow_tasks.store.features import key_array, positions
@@ -64,6 +64,8 @@ def describe_rows(
         result = results.get((outcome.get("sha256", ""), outcome.get("key", "")))
         if isinstance(result, ImageError):
             outcome |= {"reason": str(result), "no_plant": isinstance(result, NoPlantError)}
+            if isinstance(result, OutOfMemoryError):
+                outcome["stamp"] = None
         elif result is not None:
             outcome |= {"quality": result.quality.score, "flags": result.quality.flags}
     extracted = {hashes: result for hashes, result in results.items() if isinstance(result, Extraction)}

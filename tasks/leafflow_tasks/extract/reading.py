@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from leafcore.errors import ServiceError
+from leafcore.errors import OutOfMemoryError, ServiceError
 from leafcore.images.files import MAX_BYTES
 from leafflow_tasks.storage.retries import patient_threads
 from leafflow_tasks.storage.uris import stored
@@ -74,6 +74,8 @@ def _read(row: Mapping[str, Any]) -> Content | Unread:
     try:
         image, stamp = stored(reading).read_stamped()
         mask = stored(reading := row["mask"]).read() if row["mask"] else None
+    except MemoryError:
+        return Unread(str(OutOfMemoryError()))
     except OSError as error:
         if not isinstance(error, FileNotFoundError | PermissionError) and not stored(reading).parent.exists():
             raise ServiceError(f"{reading}: {error.strerror}; check its storage, then run again") from error

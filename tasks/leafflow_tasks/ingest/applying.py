@@ -24,12 +24,16 @@ _MISSING = pc.field("missing").is_valid() & pc.field("missing")
 
 @dataclass
 class Applied:
-    """`worst` has the OUTCOME rows of lowest quality. Those that `vanished` were gone before their turn."""
+    """`worst` has the OUTCOME rows of lowest quality. Those that `vanished` were gone before their turn.
+
+    `without_plant` are the first few sources that failed although they can be shown.
+    """
 
     processed: int = 0
     vanished: int = 0
     failed: list[dict[str, str]] = field(default_factory=list)
     worst: pa.Table = field(default_factory=OUTCOME.empty_table)
+    without_plant: list[str] = field(default_factory=list)
 
 
 def apply_changes(
@@ -55,6 +59,8 @@ def apply_changes(
         applied.failed += (
             present.filter(pc.field("reason").is_valid()).select(["source", "reason"]).to_pylist()
         )
+        applied.without_plant += present["source"].filter(present["no_plant"])[:_WORST_KEPT].to_pylist()
+        applied.without_plant = sorted(applied.without_plant)[:_WORST_KEPT]
         rated = pa.concat_tables([applied.worst, present.filter(pc.field("quality").is_valid())])
         order = pc.sort_indices(rated, [("quality", "ascending"), ("path", "ascending")])
         applied.worst = rated.take(order[:_WORST_KEPT])

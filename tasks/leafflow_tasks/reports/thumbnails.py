@@ -65,7 +65,7 @@ def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
         if recipe is None:
             return decode(content, _SIDE).rgb
         picture, found = find_mask(content, recipe, stored(mask).read() if mask else None)
-    except OSError, LeafflowError:
+    except OSError, LeafflowError, MemoryError:
         # An image that has moved since must not cost the report.
         return None
     small = decode(picture.rgb, _SIDE).rgb.copy()

@@ -78,3 +78,12 @@ def test_real_copies_are_joined_and_real_neighbours_are_not(real_data, name):
     paths = load_set(real_data / name)[0][-48:]
     copies = [copy_of(path, kind) for path, kind in zip(paths, COPIES, strict=False)]
     assert pairs(paths + copies) == {(index, len(paths) + index) for index in range(len(copies))}
+
+
+@pytest.mark.parametrize("pose", list(Image.Transpose), ids=lambda pose: pose.name)
+def test_turned_and_mirrored_copies_are_joined_to_their_originals_alone(pose):
+    leaves = [draw_leaf(species, seed, 320)[10:-10] for species in SPECIES for seed in range(3)]
+    copies = [
+        copy_of(np.asarray(Image.fromarray(leaf).transpose(pose)), "saved again") for leaf in leaves[::3]
+    ]
+    assert pairs(leaves + copies) == {(3 * index, len(leaves) + index) for index in range(len(copies))}

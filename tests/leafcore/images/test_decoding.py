@@ -32,9 +32,9 @@ def saved(pixels, kind, **options):
     return stream.getvalue()
 
 
-def tiff(*pages):
+def tiff(*pages, **layout):
     stream = io.BytesIO()
-    with tifffile.TiffWriter(stream) as writer:
+    with tifffile.TiffWriter(stream, **layout) as writer:
         for pixels, options in pages:
             writer.write(pixels, **options)
     return stream.getvalue()
@@ -81,6 +81,8 @@ COLOUR_FILES = {
     "lab tiff": lambda rgb: saved(Image.fromarray(rgb).convert("LAB"), "TIFF"),
     "palette tiff": lambda rgb: saved(Image.fromarray(rgb).quantize(), "TIFF"),
     "big tiff": lambda rgb: saved(rgb, "TIFF", big_tiff=True),
+    "big-endian big tiff": lambda rgb: tiff((rgb, {}), bigtiff=True, byteorder=">"),
+    "avif": lambda rgb: saved(rgb, "AVIF", quality=95, speed=10),
     "48-bit tiff": lambda rgb: tiff((deep(rgb), {})),
     "tiled tiff": lambda rgb: tiff((deep(rgb), {"tile": (64, 64), "compression": "zlib"})),
     "uncompressed tiled tiff": lambda rgb: tiff((rgb, {"tile": (64, 64)})),
@@ -348,3 +350,22 @@ def test_published_masks_are_read_as_drawn(real_data):
     for mask in masks:
         picture = decode(real_data / "masked-sheets/images" / f"{mask.stem}.jpg", 1024)
         assert np.array_equal(decode_mask(mask, picture), cv2.imread(str(mask), cv2.IMREAD_GRAYSCALE) > 0)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_an_avif_is_turned_upright_once(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    as_avif, as_png = (saved(scene(), kind, exif=exif, quality=95, speed=10) for kind in ("AVIF", "PNG"))
+    assert difference(as_avif, as_png) < 1.2
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "P", "LA", "1"])
+def test_reducing_in_strips_gives_the_pixels_of_reducing_whole(mode, monkeypatch):
+    layers = np.dstack([scene(), np.tile(np.arange(643) % 256, (485, 1)).astype(np.uint8)])
+    content = saved(Image.fromarray(layers).convert(mode), "PNG")
+    whole = decode(content, SIZE)
+    monkeypatch.setattr("leafcore.images.pixels._STRIP_PIXELS", 9000)
+    in_strips = decode(content, SIZE)
+    assert np.array_equal(in_strips.rgb, whole.rgb)
+    assert np.array_equal(in_strips.alpha, whole.alpha)
