@@ -23,7 +23,7 @@ from pathlib import Path
 from distributed import Client
 
 from benchmarks.rigs import cluster, drawn_jpegs, fill, ingest_command, measured
-from leafflow_tasks.extract import batches
+from leafflow_tasks.extract import outcomes
 from leafflow_tasks.storage.uris import locate
 from tests.support.stores import contents
 
@@ -33,7 +33,7 @@ LONGEST_GAP = 15
 
 
 def dask_setup(worker: object) -> None:
-    read_ahead = batches.read_ahead
+    read_ahead = outcomes.read_ahead
 
     def logged(rows):
         for row, content in zip(rows, read_ahead(rows), strict=True):
@@ -43,7 +43,7 @@ def dask_setup(worker: object) -> None:
             with open(os.environ["WORK_LOG"], "a") as log:
                 log.write(json.dumps([row["path"], started, time.time()]) + "\n")
 
-    batches.read_ahead = logged
+    outcomes.read_ahead = logged
 
 
 @dataclass

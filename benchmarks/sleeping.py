@@ -9,7 +9,7 @@ import numpy as np
 from leafcore.extraction import Extraction
 from leafcore.images.copies import SIGNATURE_BYTES
 from leafcore.segmentation.quality import Quality
-from leafflow_tasks.extract import batches
+from leafflow_tasks.extract import batches, outcomes
 from leafflow_tasks.extract.reading import Content
 
 
@@ -27,7 +27,7 @@ def dask_setup(worker: object) -> None:
         features = np.random.default_rng().random((count, len(recipe.columns)), np.float32)
         return (Extraction(row, Quality((), 1.0), bytes(SIGNATURE_BYTES)) for row in features)
 
-    batches.read_ahead, batches.extract_pairs, batches.warm_up = (
+    outcomes.read_ahead, batches.extract_pairs, batches.warm_up = (
         read_ahead,
         extract_pairs,
         lambda recipe: None,

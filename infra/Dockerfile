@@ -8,9 +8,9 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/leafflow UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
 ARG EXTRAS=--no-progress
 COPY pyproject.toml uv.lock README.md ./
 RUN uv sync --locked --no-dev "$EXTRAS" --no-install-project
-COPY flows flows
+COPY flows/leafflow flows/leafflow
 COPY leafcore leafcore
-COPY tasks tasks
+COPY tasks/leafflow_tasks tasks/leafflow_tasks
 RUN uv sync --locked --no-dev "$EXTRAS" --no-editable
 
 FROM python:3.14-slim

@@ -35,6 +35,8 @@ settings.register_profile("quick", derandomize=True, max_examples=20, deadline=N
 settings.load_profile("quick")
 
 pytest_plugins = ["tests.support.services"]
+# Looking for examples in it would import it, and so register the staged descriptor.
+collect_ignore = ["faults/staged"]
 
 
 def pytest_unconfigure():

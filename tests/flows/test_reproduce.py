@@ -34,7 +34,7 @@ def test_all_of_a_papers_tables_and_figures_come_from_a_small_collection(leafflo
     assert (result["images"], result["failed"], result["notes"]) == (21, [], [])
     for table in paper.experiments:
         cells = [row for row in records if row["table"] == table.key]
-        assert len(cells) == len(table.rows) * len(table.entrants)
+        assert len(cells) == len(table.rows) * len(table.classifiers)
         assert all(row["accuracy"] and row["published_accuracy"] for row in cells)
         assert {row["same_data"] for row in cells} == {"false"}
         assert table.title in page
