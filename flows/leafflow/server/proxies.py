@@ -12,7 +12,8 @@ def bypass_proxies(host: str) -> None:
     """An institution's proxy cannot reach this machine's own ports."""
     from urllib.request import getproxies
 
-    if (others := getproxies().get("no")) != "*":
+    others = getproxies().get("no", "")
+    if others != "*" and host not in others.split(","):
         os.environ["no_proxy"] = ",".join(filter(None, [others, host]))
 
 

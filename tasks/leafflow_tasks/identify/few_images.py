@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,8 @@ def identify_few(workspace: Workspace, query: Query, sources: list[str], masks: 
     listing, model = list_sources(sources, masks), query.version.load()
 
     def describe(contents: Iterator[Content]) -> Iterator[Extraction | ImageError]:
-        return extract_pairs(((content.image, content.mask) for content in contents), model.recipe)
+        # A generator expression would hold one file's bytes while the next is read.
+        return extract_pairs(map(attrgetter("image", "mask"), contents), model.recipe)
 
     outcomes, extracted = describe_rows(listing.images.to_pylist(), describe, known=key_array([]))
     keyed = answer_features(

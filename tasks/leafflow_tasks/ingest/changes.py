@@ -48,15 +48,6 @@ def find_changes(current: Snapshot, collection: Collection, listing: Listing, re
         listed=images,
         name=collection.name,
     )
-    outdated = current.query(
-        f"""SELECT count(*) FROM listed SEMI JOIN (
-                FROM catalogue WHERE collection = $name AND reason IS NULL
-                                     AND list_contains($earlier, fingerprint)
-            ) seen ON {SAME_FILE}""",
-        listed=images if len(unchanged) < len(images) else images[:0],
-        name=collection.name,
-        earlier=collection.parsed_recipe.fingerprints[1:] or [""],
-    )
     fresh = without(images, np.isin(np.arange(len(images)), unchanged["row"].to_numpy()))
     _check_same_images(current, collection, gone)
     return Changes(
@@ -64,10 +55,26 @@ def find_changes(current: Snapshot, collection: Collection, listing: Listing, re
         gone,
         current.next_sequence(),
         len(images),
-        outdated[0][0].as_py(),
+        _count_outdated(current, collection, fresh),
         listing.skipped,
         listing.unnameable,
     )
+
+
+def _count_outdated(current: Snapshot, collection: Collection, fresh: pa.Table) -> int:
+    earlier = collection.parsed_recipe.fingerprints[1:]
+    if not earlier or not len(fresh):
+        return 0
+    counted = current.query(
+        f"""SELECT count(*) FROM listed SEMI JOIN (
+                FROM catalogue WHERE collection = $name AND reason IS NULL
+                                     AND list_contains($earlier, fingerprint)
+            ) seen ON {SAME_FILE}""",
+        listed=fresh,
+        name=collection.name,
+        earlier=earlier,
+    )
+    return int(counted[0][0].as_py())
 
 
 def _check_same_images(current: Snapshot, collection: Collection, gone: pa.Table) -> None:

@@ -115,8 +115,7 @@ def _signatures(store: FeatureStore, keys: Array) -> tuple[Array, Array]:
 
 def _codes(column: pa.Array | pa.ChunkedArray) -> Array:
     """An integer per distinct value, and -1 for null."""
-    codes: Array = pc.index_in(column, column.unique(), skip_nulls=True).fill_null(-1).to_numpy()
-    return codes
+    return positions_in(column, column.unique().drop_null())
 
 
 def _first(codes: Array) -> Array:
