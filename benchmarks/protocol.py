@@ -8,9 +8,11 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from leafcore.arrays import Array
+from leafcore.errors import ImageError
+from leafcore.extraction import extract
 from leafcore.images.decoding import SUFFIXES
 from leafcore.recipes import load_recipe
-from leafcore.transformer import LeafFeatures
+from leafcore.threads import one_thread
 
 LEAF_SETS = ("swedish", "flavia-grey", "uci", "silhouettes")
 
@@ -49,5 +51,14 @@ def cached_features(
 
 
 def recipe_features(cache: Path | None, recipe: str, name: str, paths: list[Path]) -> Array:
-    fingerprint = load_recipe(recipe).fingerprint
-    return cached_features(cache, f"{fingerprint}-{name}", LeafFeatures(recipe).transform, paths)
+    """An image that is refused has a row of NaN."""
+    loaded = load_recipe(recipe)
+    refused = np.full(len(loaded.columns), np.nan, np.float32)
+
+    @one_thread()
+    def compute(paths: list[Path]) -> Array:
+        return np.array(
+            [refused if isinstance(row, ImageError) else row.features for row in extract(paths, loaded)]
+        )
+
+    return cached_features(cache, f"{loaded.fingerprint}-{name}", compute, paths)

@@ -1,4 +1,4 @@
-"""Sheet segmentation: overlap with published masks, and CPU time against each file's reduced decode.
+"""Sheet segmentation: overlap with published masks, refusals, and CPU time against a reduced decode.
 
 python -m benchmarks.sheets DATA
 """
@@ -14,16 +14,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from benchmarks.segmentation import counts, judged, summary
 from leafcore.extraction import find_mask
-from leafcore.images.decoding import decode_mask
 from leafcore.images.files import halving_factor
-from leafcore.recipes import Recipe, load_recipe
-
-
-def overlap(image: Path, mask: Path, recipe: Recipe) -> float:
-    picture, found = find_mask(image, recipe)
-    truth = decode_mask(mask, picture)
-    return float((found.mask & truth).sum() / (found.mask | truth).sum())
+from leafcore.recipes import load_recipe
 
 
 def reduced_decode(content: bytes, size: int) -> None:
@@ -50,8 +44,16 @@ def main() -> None:
 
     masked = arguments.data / "masked-sheets"
     images = sorted((masked / "images").iterdir())
-    scores = [overlap(image, masked / f"masks/{image.stem}.png", recipe) for image in images]
-    print(f"IoU on {len(scores)} sheets: mean {np.mean(scores):.3f}, lowest {min(scores):.3f}\n")
+    cases = [(image, masked / f"masks/{image.stem}.png") for image in images]
+    print("masked-sheets:", summary(*judged(cases, "sheet")))
+    for pattern in (
+        "viola-sheets/*/*",
+        "other-sheets/*",
+        "rulers/*.jpg",
+        "hard-cases/sheets/*",
+        "barcodes/*",
+    ):
+        print(f"{pattern}:", counts(sorted(arguments.data.glob(pattern)), "sheet"))
 
     print("| File | Reduced decode, ms | Bytes to mask, ms | Ratio |\n|---|---|---|---|")
     for path in sorted((arguments.data / "large-sheets").glob("*.jpg")):

@@ -25,7 +25,7 @@ def dask_setup(worker: object) -> None:
         count = sum(1 for _ in pairs)
         time.sleep(count * seconds)
         features = np.random.default_rng().random((count, len(recipe.columns)), np.float32)
-        return (Extraction(row, Quality((), 1.0), bytes(SIGNATURE_BYTES)) for row in features)
+        return (Extraction(row[None], Quality((), 1.0), bytes(SIGNATURE_BYTES)) for row in features)
 
     outcomes.read_ahead, batches.extract_pairs, batches.warm_up = (
         read_ahead,

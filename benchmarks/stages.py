@@ -75,7 +75,7 @@ def _stages(content: bytes, recipe: Recipe) -> Iterator[str]:
         yield key
     assess(picture, found)
     yield "quality flags"
-    signature(picture)
+    signature(picture, found.labels == 1)
     yield "near-duplicate signature"
 
 

@@ -97,7 +97,9 @@ def fill_workspace(root: Path, rows: int, species: int) -> None:
         part = np.arange(start, min(rows, start + _FILE_ROWS))
         hidden = means[part % species] + random.standard_normal((len(part), _HIDDEN_AXES), np.float32)
         features = hidden @ mixing + random.standard_normal((len(part), width), np.float32)
-        results = [Extraction(values, Quality((), 1), random.bytes(SIGNATURE_BYTES)) for values in features]
+        results = [
+            Extraction(values[None], Quality((), 1), random.bytes(SIGNATURE_BYTES)) for values in features
+        ]
         files.append(
             store.write_file({(keys[row], keys[row]): it for row, it in zip(part, results, strict=True)})
         )

@@ -38,7 +38,7 @@ def train(features: Array, labels: Array, recipe: Recipe) -> Model:
 
 
 def unknown(model: Model, features: Array) -> list[bool]:
-    answers = model.answer([""] * len(features), features, [[]] * len(features), 1, 0, KEEP_KNOWN)
+    answers = model.answer([""] * len(features), features[:, None], [[]] * len(features), 1, 0, KEEP_KNOWN)
     return [answer.status == "unknown" for answer in answers]
 
 

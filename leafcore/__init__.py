@@ -4,16 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from leafcore.extraction import segment
+    from leafcore.extraction import find_leaves, segment
     from leafcore.model.files import load_model
     from leafcore.training.estimator import make_classifier
     from leafcore.transformer import LeafFeatures
 
-__all__ = ["LeafFeatures", "load_model", "make_classifier", "segment"]
+__all__ = ["LeafFeatures", "find_leaves", "load_model", "make_classifier", "segment"]
 
 # Imported on first use, so that `leafflow --help` does not wait for scikit-learn.
 _MODULES = {
     "LeafFeatures": "leafcore.transformer",
+    "find_leaves": "leafcore.extraction",
     "load_model": "leafcore.model.files",
     "make_classifier": "leafcore.training.estimator",
     "segment": "leafcore.extraction",

@@ -1,8 +1,9 @@
 """One path from an image to its features: decode, segment, prepare, describe."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, repeat, starmap
 
@@ -15,9 +16,9 @@ from leafcore.images.decoding import ImageInput, Picture, decode, decode_mask
 from leafcore.images.files import failing_alone
 from leafcore.parts import BatchedDescriptor, Segmentation
 from leafcore.recipes import Recipe, RecipeInput, load_recipe
-from leafcore.segmentation.plain.pieces import count_objects
+from leafcore.segmentation.close_ups import close_ups
 from leafcore.segmentation.quality import Quality, assess
-from leafcore.shape.traits import Measurements, measure_pieces
+from leafcore.shape.traits import Measurements, measure_pieces, number_pieces
 from leafcore.specimen import Specimen
 from leafcore.threads import one_thread
 
@@ -26,11 +27,20 @@ _NETWORK_BATCH = 16
 
 @dataclass(frozen=True)
 class Extraction:
-    """`features` is float32, in the order of the recipe's columns. `signature` finds near-duplicates."""
+    """`leaves` has a float32 row of the recipe's columns for each leaf, largest first. A sheet has one.
 
-    features: Array
+    `signature` finds near-duplicates.
+    """
+
+    leaves: Array
     quality: Quality
     signature: bytes
+
+    @property
+    def features(self) -> Array:
+        """Those of the largest leaf, which stands for the image in training."""
+        largest: Array = self.leaves[0]
+        return largest
 
 
 def segment(image: ImageInput, recipe: RecipeInput = "leaf") -> Mask:
@@ -44,10 +54,33 @@ def segment(image: ImageInput, recipe: RecipeInput = "leaf") -> Mask:
     >>> mask.shape, bool(mask[100, 150]), bool(mask[10, 10])
     ((200, 300), True, False)
     """
+    return _segmentation(image, load_recipe(recipe)).mask
+
+
+def find_leaves(image: ImageInput, recipe: RecipeInput = "leaf") -> Array:
+    """Integer labels over the same frame as `segment`: 0 is no leaf, 1 the largest, and so on.
+
+    A compound leaf has one number. On a sheet, each separate piece of the plant has.
+
+    >>> from leafcore.images.drawing import SPECIES, draw_leaf
+    >>> labels = find_leaves(np.hstack([draw_leaf(species, 0, 300) for species in (SPECIES[-1], SPECIES[1])]))
+    >>> labels.shape, int(labels.max())
+    ((300, 600), 2)
+    """
+    recipe = load_recipe(recipe)
+    return _pieces(_segmentation(image, recipe), recipe).astype(np.int32)
+
+
+def _segmentation(image: ImageInput, recipe: Recipe) -> Segmentation:
     try:
-        return find_mask(image, load_recipe(recipe))[1].mask
+        with failing_alone():
+            return find_mask(image, recipe)[1]
     except ImageError as error:
         raise type(error)(f"{name_of(image, 0)}: {error}") from error
+
+
+def _pieces(found: Segmentation, recipe: Recipe) -> Array:
+    return number_pieces(found.mask) if recipe.subject == "sheet" else found.labels
 
 
 def find_mask(
@@ -58,10 +91,12 @@ def find_mask(
     if mask is None:
         found = recipe.segmenter.segment(picture)
     else:
-        given = decode_mask(mask, picture)
-        found = Segmentation(given, count_objects(given) if recipe.subject == "leaf" else 1)
-    if not found.mask.any():
+        found = recipe.segmenter.divide(decode_mask(mask, picture))
+    if not found.count:
         raise NoPlantError("no leaf found: the mask is empty")
+    if recipe.subject == "sheet":
+        # Whichever segmenter finds it, the plant on a sheet is described as one.
+        found = Segmentation(found.mask.view(np.uint8), confidence=found.confidence)
     return picture, found
 
 
@@ -88,16 +123,18 @@ def extract_pairs(
     while batch := list(islice(measured, _NETWORK_BATCH if batched else 1)):
         good = [item for item in batch if not isinstance(item, ImageError)]
         for key, descriptor in batched.items() if good else ():
-            rows = descriptor.describe_batch([specimen for _, specimen in good])
-            for (extraction, _), row in zip(good, rows, strict=True):
-                extraction.features[recipe.spans[key]] = row
+            rows = descriptor.describe_batch([specimen for _, specimens in good for specimen in specimens])
+            for leaf, row in zip(
+                (leaf for extraction, _ in good for leaf in extraction.leaves), rows, strict=True
+            ):
+                leaf[recipe.spans[key]] = row
         for item in batch:
             yield item if isinstance(item, ImageError) else _checked(item[0], recipe)
 
 
 @failing_alone()
 def measure_traits(image: ImageInput, recipe: RecipeInput, mask: ImageInput | None = None) -> Measurements:
-    """Sizes and ratios of the leaf or, with a recipe for sheets, of each piece, in the image's own pixels.
+    """Sizes and ratios of each leaf or, with a recipe for sheets, of each piece, in the image's own pixels.
 
     The recipe finds the plant, unless the user's `mask` gives it. Raises ImageError if there is none.
 
@@ -109,7 +146,7 @@ def measure_traits(image: ImageInput, recipe: RecipeInput, mask: ImageInput | No
     """
     recipe = load_recipe(recipe)
     picture, found = find_mask(image, recipe, mask)
-    return measure_pieces(picture, found.mask, mask, separately=recipe.subject == "sheet")
+    return measure_pieces(picture, _pieces(found, recipe), mask)
 
 
 def shows_sheet(image: ImageInput) -> bool:
@@ -126,26 +163,43 @@ def name_of(image: ImageInput, position: int) -> str:
 
 def _measure(
     image: ImageInput, mask: ImageInput | None, recipe: Recipe
-) -> tuple[Extraction, Specimen] | ImageError:
+) -> tuple[Extraction, Sequence[Specimen]] | ImageError:
     try:
         with failing_alone():
             picture, found = find_mask(image, recipe, mask)
-            specimen = recipe.preparation.prepare(picture, found.mask)
-            features = np.empty(len(recipe.columns), np.float32)
-            for key, descriptor in recipe.descriptors.items():
-                if not isinstance(descriptor, BatchedDescriptor):
-                    features[recipe.spans[key]] = descriptor.describe(specimen)
-            return Extraction(features, assess(picture, found), signature(picture)), specimen
+            largest, *others = _specimens(picture, found, recipe, given=mask is not None)
+            described = {largest: _describe(largest, recipe)}
+            for specimen in others:
+                # One that is too small to describe must not cost the image its answer.
+                with suppress(ImageError):
+                    described[specimen] = _describe(specimen, recipe)
+            leaves, likeness = np.array(list(described.values())), signature(picture, found.labels == 1)
+            return Extraction(leaves, assess(picture, found), likeness), list(described)
     except ImageError as error:
         # A new error, since the old one's traceback would keep the pixels alive.
         return type(error)(str(error))
 
 
+def _specimens(picture: Picture, found: Segmentation, recipe: Recipe, given: bool) -> list[Specimen]:
+    if recipe.segmenter.looks_closer and recipe.subject == "leaf" and not given:
+        return list(starmap(recipe.preparation.prepare, close_ups(picture, found, recipe.segmenter)))
+    return [recipe.preparation.prepare(picture, leaf) for leaf in found.masks()]
+
+
+def _describe(specimen: Specimen, recipe: Recipe) -> Array:
+    """The columns of batched descriptors are left for later."""
+    features = np.empty(len(recipe.columns), np.float32)
+    for key, descriptor in recipe.descriptors.items():
+        if not isinstance(descriptor, BatchedDescriptor):
+            features[recipe.spans[key]] = descriptor.describe(specimen)
+    return features
+
+
 def _checked(extraction: Extraction, recipe: Recipe) -> Extraction | ImageError:
-    finite = np.isfinite(extraction.features)
-    if finite.all():
-        return extraction
-    return ImageError(f"{list(recipe.columns)[finite.argmin()]} cannot be measured on this image")
+    finite = np.isfinite(extraction.leaves)
+    if finite[0].all():
+        return replace(extraction, leaves=extraction.leaves[finite.all(axis=1)])
+    return ImageError(f"{list(recipe.columns)[finite[0].argmin()]} cannot be measured on this image")
 
 
 @one_thread()

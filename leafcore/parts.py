@@ -1,14 +1,17 @@
 """The interchangeable parts of a recipe. A part's fields are the keys of its table in the recipe."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from leafcore.arrays import Array, Mask
 from leafcore.images.decoding import Picture
+from leafcore.images.morphology import count_objects
 from leafcore.specimen import Specimen
 
 
@@ -29,20 +32,47 @@ class Part(BaseModel):
         return {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segmentation:
-    """`mask` has the picture's height and width. `objects` counts sizeable objects, dropped ones included."""
+    """`labels` has the picture's height and width, as uint8. 0 is background.
 
-    mask: Mask
-    objects: int = 1
+    What is described by itself, such as each leaf, has a number from 1, largest first. `left_out` counts
+    sizeable objects that were dropped. `confidence` is the segmenter's estimate of its IoU, if any.
+    """
+
+    labels: Array
+    left_out: int = 0
+    confidence: float | None = None
+
+    @cached_property
+    def mask(self) -> Mask:
+        return self.labels > 0
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.labels.max())
+
+    def masks(self) -> Iterator[Mask]:
+        """One for each number."""
+        return (
+            iter([self.mask])
+            if self.count == 1
+            else (self.labels == number for number in range(1, self.count + 1))
+        )
 
 
 class Segmenter(Part):
-    """Separates the plant from its background."""
+    """Separates the plant from its background. One that `looks_closer` sees small leaves again, enlarged."""
+
+    looks_closer: ClassVar[bool] = False
 
     @abstractmethod
     def segment(self, picture: Picture) -> Segmentation:
         """Raise ImageError, with the reason, if there is nothing to find."""
+
+    def divide(self, mask: Mask) -> Segmentation:
+        """Number the leaves in a user's mask. Unless the segmenter can tell them apart, all of it is one."""
+        return Segmentation(mask.view(np.uint8), count_objects(mask) - 1)
 
 
 class Preparation(Part):

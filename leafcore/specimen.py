@@ -11,11 +11,14 @@ from leafcore.shape.surface import Surface, lay_out
 
 
 class Specimen(Region):
-    """`rgb` is (height, width, 3) uint8 and `mask` is (height, width), both C-contiguous."""
+    """`rgb` is (height, width, 3) uint8 and `mask` is (height, width), both C-contiguous.
 
-    def __init__(self, rgb: Array, mask: Mask) -> None:
+    `frame` is the picture that they were cut from, with the mask there.
+    """
+
+    def __init__(self, rgb: Array, mask: Mask, frame: tuple[Array, Mask] | None = None) -> None:
         super().__init__(mask)
-        self.rgb = rgb
+        self.rgb, self.frame = rgb, frame or (rgb, mask)
 
     @cached_property
     def grey(self) -> Array:

@@ -40,7 +40,7 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
     tried = len(changes.fresh)
     del changes  # It may list millions of images, and the report needs the memory.
     if tried or counts.removed or labels.changed:
-        worst = worst_masks(collection, applied.worst, applied.without_plant)
+        worst = worst_masks(collection, applied)
         result["report"] = stage(
             "Write the report", write_ingest_report, workspace, collection, result, worst
         )

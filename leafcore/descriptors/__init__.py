@@ -7,6 +7,7 @@ DESCRIPTORS: dict[str, str] = {
     "centroid_radii": "leafcore.descriptors.centroid_radii:CentroidRadii",
     "chords": "leafcore.descriptors.chords:Chords",
     "colour_moments": "leafcore.descriptors.colour_moments:ColourMoments",
+    "colour_pairs": "leafcore.descriptors.colour_pairs:ColourPairs",
     "embedding": "leafcore.descriptors.embedding:Embedding",
     "gist": "leafcore.descriptors.gist:GIST",
     "glcm": "leafcore.descriptors.glcm:GLCM",

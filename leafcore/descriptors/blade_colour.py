@@ -9,7 +9,7 @@ from leafcore.parts import Descriptor
 from leafcore.shape.surface import DARK
 from leafcore.specimen import Specimen
 
-_AXES = {"light": (1 / 3, 1 / 3, 1 / 3), "red": (1, -1, 0), "yellow": (0.5, 0.5, -1)}
+AXES = {"light": (1 / 3, 1 / 3, 1 / 3), "red": (1, -1, 0), "yellow": (0.5, 0.5, -1)}
 _RANKS = (4, 12, 28, 50, 72, 88, 96)
 
 
@@ -18,19 +18,23 @@ class BladeColour(Descriptor):
 
     def columns(self) -> dict[str, str]:
         return (
-            named("{axis}", "Median of {axis}", axis=_AXES)
+            named("{axis}", "Median of {axis}", axis=AXES)
             | named(
-                "{axis}_p{p}", "Log gap from percentile {p} of {axis} to the next", axis=_AXES, p=_RANKS[:-1]
+                "{axis}_p{p}", "Log gap from percentile {p} of {axis} to the next", axis=AXES, p=_RANKS[:-1]
             )
-            | named("{pair}", "Entry {pair} of the logarithm of the covariance matrix", pair=pairs_of(_AXES))
+            | named("{pair}", "Entry {pair} of the logarithm of the covariance matrix", pair=pairs_of(AXES))
         )
 
     def describe(self, specimen: Specimen) -> Array:
         pixels = halve(specimen.surface.rgba).reshape(-1, 4)
         whole = pixels.compress(pixels[:, 3] >= min(250, pixels[:, 3].max()), axis=0)
         channels = np.ascontiguousarray(whole[::2].T, np.float32)
-        colours = np.array(list(_AXES.values()), np.float32) @ np.log(
-            channels[:3] / np.maximum(channels[3], 1) + DARK
-        )
+        colours = log_colours(channels[:3] / np.maximum(channels[3], 1))
         levels = percentiles(colours, _RANKS)
         return flat(levels[:, len(_RANKS) // 2], np.log(np.diff(levels) + 0.004), log_covariance(colours))
+
+
+def log_colours(channels: Array) -> Array:
+    """(3, n) values on AXES, from as many of red, green and blue between 0 and 1."""
+    colours: Array = np.array(list(AXES.values()), np.float32) @ np.log(channels + DARK)
+    return colours

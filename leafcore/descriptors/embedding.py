@@ -1,18 +1,18 @@
 """The inner layers of a pretrained vision network, pooled over the plant."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from leafcore.arrays import Array
 from leafcore.errors import RecipeError
 from leafcore.networks.backbone import Tokens, layer_widths, load_backbone
 from leafcore.networks.checkpoint import Checkpoint, find_checkpoint
-from leafcore.networks.views import View, cut_out, upright
+from leafcore.networks.views import Canvas, View, cut_out, upright, with_rim
 from leafcore.parts import BatchedDescriptor
 from leafcore.specimen import Specimen
 
@@ -25,12 +25,13 @@ _MEANINGS = {
 
 
 class Embedding(BatchedDescriptor):
-    """A pretrained network's layers for the plant alone on white, averaged over several views.
+    """A pretrained network's layers for the plant, averaged over several views.
 
     `model` is a name on the Hugging Face hub or a folder that transformers has saved. `depths` picks layers
     by their share of the network's depth, so that one recipe suits any model. `align` first turns the
     plant's long axis upright. `clean_edges` takes the colour of the background out of the plant's outermost
-    pixels, at some cost in detail.
+    pixels, at some cost in detail. The plant is cut out with a `rim` of pixels and laid on white,
+    unless it is shown `in_place`.
     """
 
     model: str = Field("facebook/dinov2-small", min_length=1)
@@ -38,6 +39,8 @@ class Embedding(BatchedDescriptor):
     pools: tuple[Pool, ...] = Field(("summary", "mean"), min_length=1)
     align: bool = True
     clean_edges: bool = True
+    rim: int = Field(0, ge=0, le=50)
+    in_place: bool = False
     views: tuple[View, ...] = Field((View(size=224), View(size=224, turn=180)), min_length=1)
 
     @field_validator("model")
@@ -51,6 +54,12 @@ class Embedding(BatchedDescriptor):
     @classmethod
     def _each_once(cls, pools: tuple[Pool, ...]) -> tuple[Pool, ...]:
         return tuple(dict.fromkeys(pools))
+
+    @model_validator(mode="after")
+    def _squares_in_place(self) -> Self:
+        if self.in_place and any(view.patches for view in self.views):
+            raise ValueError("with in_place, give each view a size")
+        return self
 
     def resolved_settings(self) -> dict[str, object]:
         return {"model": self._digest}
@@ -66,16 +75,27 @@ class Embedding(BatchedDescriptor):
     def describe_batch(self, specimens: Sequence[Specimen]) -> Array:
         checkpoint = self._checkpoint()
         backbone, widths = load_backbone(checkpoint), self._widths(checkpoint)
-        plants = [cut_out(specimen, self.clean_edges) for specimen in specimens]
-        plants = [upright(plant) for plant in plants] if self.align else plants
-        rows = np.zeros((len(plants), len(self.pools) * sum(widths.values())), np.float32)
-        for view in self.views:
-            canvases = (view.render(plant, backbone.skips_background) for plant in plants)
+        rows = np.zeros((len(specimens), len(self.pools) * sum(widths.values())), np.float32)
+        for canvases in self._canvases(specimens, backbone.skips_background):
             for row, layers in zip(rows, backbone.run(canvases, list(widths)), strict=True):
                 row += np.concatenate(
                     [pooled[pool] for pooled in map(_pooled, layers) for pool in self.pools]
                 )
         return rows / len(self.views)
+
+    def _canvases(
+        self, specimens: Sequence[Specimen], background_is_free: bool
+    ) -> Iterator[Iterator[Canvas]]:
+        """View by view."""
+        if self.in_place:
+            for view in self.views:
+                yield (view.render_in_place(specimen, self.align) for specimen in specimens)
+            return
+        specimens = [with_rim(specimen, self.rim) for specimen in specimens] if self.rim else specimens
+        plants = [cut_out(specimen, self.clean_edges) for specimen in specimens]
+        plants = [upright(plant) for plant in plants] if self.align else plants
+        for view in self.views:
+            yield (view.render(plant, background_is_free) for plant in plants)
 
     @cached_property
     def _digest(self) -> str:

@@ -1,55 +1,127 @@
-"""Near-duplicates: the same photograph saved again, resized, turned, mirrored or in another format."""
+"""Near-duplicates: the same photograph saved again, resized, turned, mirrored or in another format.
 
+A signature has two halves. That of the frame needs no mask, and knows quarter turns. That of the plant
+outlasts any turn, and the cropping or padding that comes with it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import product
 
 import cv2
 import numpy as np
 
-from leafcore.arrays import Array
+from leafcore.arrays import Array, Mask
 from leafcore.images.decoding import Picture
+from leafcore.images.morphology import halve
 
 _SIDE = 16
-SIGNATURE_BYTES = _SIDE * _SIDE
+_HALF = _SIDE * _SIDE
+SIGNATURE_BYTES = 2 * _HALF
 # Weighting by frequency makes detail count for as much as the lighting and the broad outline.
 _FREQUENCIES = np.hypot(*np.indices((_SIDE, _SIDE)))
-
-# Between signatures of unit length. Real copies lie within 0.08, and other leaves beyond 0.27.
-_RADIUS = 0.14
-_SURELY_SAME = 0.003
-_CROWDED = 0.4
-_SEARCH_AXES = 16
-_SEARCH_RADIUS = 0.08
-# The tree may pass over neighbours beyond half of that radius, which saves most of its time.
-_SEARCH_SLACK = 1
-_NEIGHBOURS = 20
 # The sign that each frequency takes in the picture as it is, and mirrored either way or both.
 _SIGNS = np.ones(_SIDE), (-1.0) ** np.arange(_SIDE)
 _MIRRORINGS = np.array([np.outer(*signs).ravel() for signs in product(_SIGNS, _SIGNS)], np.float32)
 
+# The plant is sampled on rings about its centroid, out to this many times its radius of gyration.
+_RINGS, _SPOKES, _REACH = 16, 64, 1.7
+_RADIAL, _ANGULAR = 8, 16
+_POLAR = np.outer((np.arange(_RINGS) + 0.5) / _RINGS, np.exp(2j * np.pi * np.arange(_SPOKES) / _SPOKES))
+_COSINES = np.cos(np.pi * np.outer(np.arange(_RADIAL), np.arange(_RINGS) + 0.5) / _RINGS)
+_POLAR_FREQUENCIES = np.hypot(1.5 * np.arange(_RADIAL)[:, None], np.arange(_ANGULAR))
+_TEXTURE_WEIGHT = 8
+_TURNS = np.exp(2j * np.pi * np.outer(np.arange(_ANGULAR), np.arange(360)) / 360).astype(np.complex64)
 
-def signature(picture: Picture) -> bytes:
-    """The lowest frequencies of the whole frame in grey, as signed bytes."""
-    # Two steps are several times faster, since OpenCV has a quick path for whole-number ratios.
-    even = cv2.resize(cv2.cvtColor(picture.rgb, cv2.COLOR_RGB2GRAY), (16 * _SIDE, 16 * _SIDE))
-    small = cv2.resize(even.astype(np.float32), (4 * _SIDE, 4 * _SIDE), interpolation=cv2.INTER_AREA)
-    waves = cv2.dct(small)[:_SIDE, :_SIDE] * _FREQUENCIES
-    # Square roots keep the small waves of a leaf beside the large ones of a table's edge.
-    roots = np.sign(waves) * np.sqrt(np.abs(waves) / (np.abs(waves).max() + 1))
-    return bytes(np.rint(127 * roots).astype(np.int8))
+_SEARCH_AXES = 16
+# The tree may pass over neighbours beyond half of its radius, which saves most of its time.
+_SEARCH_SLACK = 1
+_NEIGHBOURS = 20
+_CROWDED = 0.4
+_AT_ONCE = 10_000
+
+
+@dataclass(frozen=True)
+class _Half:
+    """How to compare one half, as points of unit length.
+
+    `sizes` gives what no pose changes, and `match` the products of rows in the pose that fits best. Copies
+    of a point lie within its `radii`, and within `search` in their sizes.
+    """
+
+    columns: slice
+    sizes: Callable[[Array], Array]
+    match: Callable[[Array, Array], Array]
+    radii: Callable[[Array], Array]
+    search: float
+
+
+def signature(picture: Picture, mask: Mask) -> bytes:
+    """The lowest frequencies of the whole frame in grey, and those of the plant in polar form."""
+    grey = cv2.cvtColor(picture.rgb, cv2.COLOR_RGB2GRAY)
+    return _as_bytes(_frame_waves(grey)) + _as_bytes(_plant_waves(grey, mask.view(np.uint8)))
 
 
 def near_duplicates(signatures: Array) -> Array:
     """(pairs, 2) row numbers of near-duplicates among (n, SIGNATURE_BYTES) uint8 signatures.
 
-    One of a pair may be mirrored, or turned by quarters. A k-d tree on the leading principal axes finds the
-    candidates, so not every pair is compared.
+    A half that is all zeros matches nothing. A k-d tree finds the candidates, so not every pair is compared.
     """
+    frame = _Half(np.s_[:_HALF], _frame_sizes, _frame_match, _frame_radii, search=0.08)
+    plant = _Half(np.s_[_HALF:], _plant_sizes, _plant_match, _plant_radii, search=0.2)
+    found = [np.empty((0, 2), int)]
+    for half in (frame, plant):
+        if len(rows := np.flatnonzero(signatures[:, half.columns].any(axis=1))):
+            found.append(rows[_pairs(signatures[rows, half.columns], half)])
+    return np.concatenate(found)
+
+
+def _frame_waves(grey: Array) -> Array:
+    # Two steps are several times faster, since OpenCV has a quick path for whole-number ratios.
+    even = cv2.resize(grey, (16 * _SIDE, 16 * _SIDE))
+    small = cv2.resize(even.astype(np.float32), (4 * _SIDE, 4 * _SIDE), interpolation=cv2.INTER_AREA)
+    waves: Array = cv2.dct(small)[:_SIDE, :_SIDE] * _FREQUENCIES
+    return waves
+
+
+def _plant_waves(grey: Array, mask: Array) -> Array:
+    """Outlines within a species are much alike, so the shading inside them counts several times."""
+    x, y, width, height = cv2.boundingRect(mask)
+    inside = mask[y : y + height, x : x + width] * np.uint8(255)
+    layers = [inside, cv2.bitwise_and(grey[y : y + height, x : x + width], inside)]
+    while max(layers[0].shape) > 200:
+        layers = [halve(layer) for layer in layers]
+    cover, light = (np.pad(layer, max(layer.shape) // 16 + 2).astype(np.float32) for layer in layers)
+    moments = cv2.moments(cover)
+    if not moments["m00"]:
+        return np.zeros(_HALF)
+    radius = _REACH * ((moments["mu20"] + moments["mu02"]) / moments["m00"] + 0.2) ** 0.5
+    usual = float(light.sum()) / moments["m00"]
+    relief = cover + _TEXTURE_WEIGHT * (light - usual * cover) / (usual + 0.5)
+    places = complex(moments["m10"], moments["m01"]) / moments["m00"] + radius * _POLAR
+    smooth = cv2.GaussianBlur(relief, (0, 0), radius / 20, borderType=cv2.BORDER_CONSTANT)
+    rings = cv2.remap(
+        smooth, places.real.astype(np.float32), places.imag.astype(np.float32), cv2.INTER_LINEAR
+    )
+    waves: Array = _COSINES @ np.fft.rfft(rings)[:, :_ANGULAR] * _POLAR_FREQUENCIES
+    return waves.view(np.float64)
+
+
+def _as_bytes(waves: Array) -> bytes:
+    # Square roots keep the small waves of a leaf beside the large ones of a table's edge.
+    roots = np.sign(waves) * np.sqrt(np.abs(waves) / (np.abs(waves).max() + 1))
+    return bytes(np.rint(127 * roots).astype(np.int8))
+
+
+def _pairs(roots: Array, half: _Half) -> Array:
     from scipy.spatial import KDTree
 
-    points = signatures.view(np.int8).astype(np.float32)
+    points = roots.view(np.int8).astype(np.float32)
     points *= np.abs(points)
-    points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
-    leading = _leading_axes(points)
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    sizes = half.sizes(points)
+    sizes -= sizes.mean(axis=0)
+    leading = sizes @ np.linalg.eigh(sizes.T @ sizes)[1][:, -_SEARCH_AXES:]
     tree = KDTree(leading)
 
     def neighbours(rows: Array, reach: float, slack: float) -> tuple[Array, Array]:
@@ -57,39 +129,59 @@ def near_duplicates(signatures: Array) -> Array:
         distances = np.full(nearest.shape, np.inf)
         for rank, others in enumerate(nearest.T):
             found = np.flatnonzero((others < len(points)) & (others != rows))
-            distances[found, rank] = _distances(points[rows[found]], points[others[found]])
+            for part in np.array_split(found, 1 + len(found) // _AT_ONCE):
+                products = half.match(points[rows[part]], points[others[part]])
+                distances[part, rank] = np.sqrt(np.maximum(2 - 2 * products, 0))
         return nearest, distances
 
-    nearest, distances = neighbours(np.arange(len(points)), _SEARCH_RADIUS, _SEARCH_SLACK)
-    close = np.flatnonzero(distances.min(axis=1) < _RADIUS)
+    nearest, distances = neighbours(np.arange(len(points)), half.search, _SEARCH_SLACK)
+    radii = np.concatenate([half.radii(part) for part in np.array_split(points, 1 + len(points) // _AT_ONCE)])
+    close = np.flatnonzero(distances.min(axis=1) < radii)
     # Small leaves before one backdrop all look alike, so in a crowd a copy must be far nearer than the rest.
-    crowd = np.median(neighbours(close, _CROWDED, 3)[1], axis=1, keepdims=True)
-    radius = np.clip(_RADIUS * (crowd / _CROWDED) ** 1.5, _SURELY_SAME, _RADIUS)
+    crowd = np.median(neighbours(close, _CROWDED, 3)[1], axis=1)
+    radius = (radii[close] * np.clip((crowd / _CROWDED) ** 1.5, 0.02, 1))[:, None]
     rows, ranks = np.nonzero(distances[close] < radius)
     return np.column_stack([close[rows], nearest[close[rows], ranks]])
 
 
-def _leading_axes(points: Array) -> Array:
-    """Coordinates that are the same in all eight poses of a picture, and no further apart than the points.
-
-    Mirroring a picture changes the signs of its odd frequencies along that axis, and transposing it
-    transposes them.
-    """
+def _frame_sizes(points: Array) -> Array:
+    """Mirroring changes the signs of the odd frequencies along that axis, and transposing transposes them."""
     sizes = np.abs(points).reshape(-1, _SIDE, _SIDE)
     transposed = sizes.swapaxes(1, 2)
     ordered = np.where(
         np.tri(_SIDE, dtype=bool), np.maximum(sizes, transposed), np.minimum(sizes, transposed)
     )
-    centred = ordered.reshape(len(points), -1)
-    centred -= centred.mean(axis=0)
-    leading: Array = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -_SEARCH_AXES:]
-    return leading
+    return ordered.reshape(points.shape)
 
 
-def _distances(first: Array, second: Array) -> Array:
-    """Row by row, with the second picture in the pose that fits best."""
+def _frame_match(first: Array, second: Array) -> Array:
     transposed = second.reshape(-1, _SIDE, _SIDE).swapaxes(1, 2).reshape(second.shape)
-    products = np.maximum((first * second) @ _MIRRORINGS.T, (first * transposed) @ _MIRRORINGS.T).max(axis=1)
-    squares = np.square(first).sum(axis=1) + np.square(second).sum(axis=1)
-    distances: Array = np.sqrt(np.maximum(squares - 2 * products, 0))
-    return distances
+    products: Array = np.maximum((first * second) @ _MIRRORINGS.T, (first * transposed) @ _MIRRORINGS.T)
+    best: Array = products.max(axis=1)
+    return best
+
+
+def _frame_radii(points: Array) -> Array:
+    """Real copies lie within 0.08, and other leaves beyond 0.27."""
+    return np.full(len(points), 0.14)
+
+
+def _plant_radii(points: Array) -> Array:
+    """Two leaves of a species differ about as much as the halves of one. A plain ellipse has no copies."""
+    waves = points.view(np.complex64).reshape(-1, _RADIAL, _ANGULAR)
+    mirrored = (np.square(waves).sum(axis=1) @ _TURNS).real.max(axis=1)
+    asymmetry = np.sqrt(np.maximum(2 - 2 * mirrored, 0))
+    return np.where(asymmetry > 0.1, np.minimum(0.4 * asymmetry, 0.4), 0)
+
+
+def _plant_sizes(points: Array) -> Array:
+    """Turning shifts the phase of each wave, and mirroring reverses it."""
+    sizes: Array = np.abs(points.view(np.complex64))
+    return sizes
+
+
+def _plant_match(first: Array, second: Array) -> Array:
+    first, second = (points.view(np.complex64).reshape(-1, _RADIAL, _ANGULAR) for points in (first, second))
+    turned, mirrored = (((first * other).sum(axis=1) @ _TURNS).real for other in (second.conj(), second))
+    best: Array = np.maximum(turned, mirrored).max(axis=1)
+    return best

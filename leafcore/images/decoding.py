@@ -1,5 +1,6 @@
 """Bytes to an upright 8-bit sRGB array at working size."""
 
+import math
 import os
 from dataclasses import dataclass
 
@@ -8,13 +9,13 @@ import numpy as np
 
 from leafcore.arrays import Array, Mask
 from leafcore.errors import ImageError
-from leafcore.images.files import Frame, check_pixels, halving_factor, read_frame
+from leafcore.images.files import Frame, check_pixels, halving_factor, read_frame, squared
 from leafcore.images.pixels import averageable, checked_array, is_deep, reduced, to_srgb
 
 type ImageInput = str | os.PathLike[str] | bytes | Array
 
 # Raised when decoding gives other pixels for the same bytes; it is part of every fingerprint.
-VERSION = 1
+VERSION = 2
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".ptif"}
     | {".jp2", ".j2k", ".jpf", ".jpx", ".webp", ".bmp", ".avif", ".heic", ".heif"}
@@ -30,7 +31,8 @@ class Picture:
 
     `rgb` is (height, width, 3) uint8, C-contiguous, with transparent parts laid over white. `alpha` is
     (height, width) uint8, or None if nothing is transparent. `original_size` is the upright file's width and
-    height, `dpi` its resolution tag, and `source` what to hand `decode` for another size.
+    height, `dpi` its resolution tag, and `source` what to hand `decode` for another size. If the tag differs
+    between the axes, `rgb` has the true proportions and `dpi` is the geometric mean.
     """
 
     rgb: Array
@@ -51,17 +53,22 @@ def decode(image: ImageInput, size: int) -> Picture:
     ((300, 400, 3), (800, 600))
     """
     frame = _frame(image, size)
-    factor = halving_factor(frame.size, size)
+    true_size = squared(frame.size, frame.dpi)
+    factor = halving_factor(true_size, size)
     pixels = frame.pixels
     plain = isinstance(pixels, np.ndarray) and pixels.dtype == np.uint8 and pixels.shape[2:] == (3,)
     if plain and factor == frame.factor:
         array, mode = np.ascontiguousarray(pixels), "RGB"
     else:
         array, mode = reduced(pixels, factor // frame.factor)
-    array = _upright(_interpolated(array, frame.size, factor, size), frame.orientation)
+    scale = min(1.0, size / max(true_size))
+    working = max(1, round(true_size[0] * scale)), max(1, round(true_size[1] * scale))
+    array = _upright(_interpolated(array, frame.size, factor, working), frame.orientation)
     rgb, alpha = to_srgb(array, mode, frame.profile)
     width, height = frame.size
-    return Picture(rgb, alpha, (height, width) if frame.orientation > 4 else frame.size, frame.dpi, image)
+    # PNG and BMP count whole pixels per metre, so that 300 comes back as 299.9994.
+    dpi = round(math.sqrt(math.prod(frame.dpi)), 1) if frame.dpi else None
+    return Picture(rgb, alpha, (height, width) if frame.orientation > 4 else frame.size, dpi, image)
 
 
 def decode_mask(mask: ImageInput, picture: Picture) -> Mask:
@@ -93,17 +100,16 @@ def _frame(image: ImageInput, size: int | None) -> Frame:
     return Frame(array, (width, height))
 
 
-def _interpolated(array: Array, full: tuple[int, int], factor: int, size: int) -> Array:
-    scale = min(1.0, size / max(full))
-    width, height = (max(1, round(side * scale)) for side in full)
+def _interpolated(array: Array, full: tuple[int, int], factor: int, size: tuple[int, int]) -> Array:
+    width, height = size
     if array.shape[:2] == (height, width):
         return array
     # The last block may reach past the frame, so the scale comes from the full size and not the array's.
     across, down = (
-        new / min(old / factor, held)
-        for new, old, held in zip((width, height), full, array.shape[1::-1], strict=True)
+        new / min(old / factor, held) for new, old, held in zip(size, full, array.shape[1::-1], strict=True)
     )
-    resized = cv2.resize(array, None, fx=across, fy=down, interpolation=cv2.INTER_LINEAR)
+    method = cv2.INTER_AREA if min(across, down) < 0.49 else cv2.INTER_LINEAR
+    resized = cv2.resize(array, None, fx=across, fy=down, interpolation=method)
     return np.ascontiguousarray(resized[:height, :width])
 
 

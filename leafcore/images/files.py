@@ -40,19 +40,23 @@ _JPEG_REDUCTIONS = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
 }
 _MAX_TIFF_PAGES = 32
+_MOST_UNEQUAL = 8
 _settings_lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Pixels as stored, `factor` times smaller than the file's `size`, and how to show them."""
+    """Pixels as stored, `factor` times smaller than the file's `size`, and how to show them.
+
+    `dpi` is the resolution tag, across and down.
+    """
 
     pixels: Image.Image | Array
     size: tuple[int, int]
     factor: int = 1
     orientation: int = 1
     profile: bytes | None = None
-    dpi: float | None = None
+    dpi: tuple[float, float] | None = None
 
 
 def read_frame(source: str | os.PathLike[str] | bytes, size: int | None) -> Frame:
@@ -67,10 +71,11 @@ def read_frame(source: str | os.PathLike[str] | bytes, size: int | None) -> Fram
             if kind == "TIFF":
                 _seek_full_page(image)
             check_pixels(*image.size)
-            full, profile, dpi = image.size, image.info.get("icc_profile"), _dpi(image)
+            full, dpi = image.size, _dpi(image)
+            profile = _jpeg_2000_profile(stream) if kind == "JPEG 2000" else image.info.get("icc_profile")
             loaders = {"JPEG": _load_jpeg, "TIFF": _load_tiff, "JPEG 2000": _load_jpeg_2000}
             load = loaders.get(kind, _load_whole)
-            pixels, factor = load(image, stream, halving_factor(full, size) if size else 1)
+            pixels, factor = load(image, stream, halving_factor(squared(full, dpi), size) if size else 1)
             # Pillow and libheif turn these two upright themselves.
             orientation = 1 if kind in ("TIFF", "HEIC") else _orientation(image)
     return Frame(pixels, full, factor, orientation, profile if isinstance(profile, bytes) else None, dpi)
@@ -79,6 +84,18 @@ def read_frame(source: str | os.PathLike[str] | bytes, size: int | None) -> Fram
 def halving_factor(full: tuple[int, int], size: int) -> int:
     """The largest power of two that leaves the longer side at least `size`."""
     return 1 << max(0, (max(full) // size).bit_length() - 1)
+
+
+def squared(full: tuple[int, int], dpi: tuple[float, float] | None) -> tuple[int, int]:
+    """The size at which the pixels are square. Scanners can resolve one direction more finely.
+
+    >>> squared((900, 1200), (300, 600))
+    (900, 600)
+    """
+    if dpi is None or math.isclose(*dpi, rel_tol=0.01):
+        return full
+    width, height = (max(1, round(side * min(dpi) / own)) for side, own in zip(full, dpi, strict=True))
+    return width, height
 
 
 def check_pixels(width: int, height: int) -> None:
@@ -214,6 +231,20 @@ def _load_jpeg_2000(image: Any, stream: IO[bytes], wanted: int) -> tuple[Image.I
     return _load_whole(image, stream, wanted)
 
 
+def _jpeg_2000_profile(stream: IO[bytes]) -> bytes | None:
+    """Pillow passes over it. It is in the box "colr", within the box "jp2h" (ISO 15444-1, annex I)."""
+    stream.seek(0)
+    while len(header := stream.read(8)) == 8:
+        length, name = struct.unpack(">I4s", header)
+        if header.startswith(b"\xff\x4f") or name == b"jp2c" or length < 8:
+            break
+        if name != b"jp2h":
+            content = stream.read(length - 8)
+            if name == b"colr" and content[0] in (2, 3):
+                return content[3:]
+    return None
+
+
 def _is_reduced_page(image: Any) -> bool:
     return bool(image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1)
 
@@ -269,11 +300,16 @@ def _orientation(image: Image.Image) -> int:
     return int(orientation) if orientation in range(1, 9) else 1
 
 
-def _dpi(image: Image.Image) -> float | None:
-    """None unless the file states one resolution for both axes."""
+def _dpi(image: Image.Image) -> tuple[float, float] | None:
+    """None unless the file states a believable resolution for both axes."""
     across, down = map(float, image.info.get("dpi", (0, 0)))
     unstated = image.format in ("JPEG", "MPO") and image.info.get("jfif_unit") not in (1, 2)
     if unstated and _exif(image, ExifTags.Base.XResolution) is None:
         return None  # Pillow makes up 72.
-    # PNG and BMP count whole pixels per metre, so that 300 comes back as 299.9994.
-    return round(across, 1) if 1 < across < math.inf and math.isclose(across, down, rel_tol=0.01) else None
+    if unstated and (vertical := _exif(image, ExifTags.Base.YResolution)):
+        # From EXIF, Pillow takes the horizontal resolution for both.
+        down *= float(vertical) / (float(_exif(image, ExifTags.Base.XResolution)) or math.nan)
+    if not (1 < across < math.inf and down > 1 and 1 / _MOST_UNEQUAL <= across / down <= _MOST_UNEQUAL):
+        return None
+    turned = image.format == "TIFF" and _orientation(image) > 4
+    return (down, across) if turned else (across, down)

@@ -1,10 +1,13 @@
 """A model's answer for one image, and for several of one plant."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from leafcore.classifiers.predictors import KEEP_KNOWN
+
+# A mean over several rankings misses next to nothing if each is this long.
+RANKED_FOR_A_MEAN = 20
 
 
 @dataclass(frozen=True)
@@ -87,3 +90,17 @@ def combine(name: str, answers: Sequence[Identification], keep_known: float = KE
     return identification_of(
         name, ranking[: len(first.top)], familiarity, keep_known, similar[: len(first.similar)], flags
     )
+
+
+def of_several_leaves(leaves: Sequence[Identification], top: int, keep_known: float) -> Identification:
+    """The answer for an image from those for its leaves, flagged if they name different species.
+
+    >>> oak = Identification("scan", "identified", "oak", familiarity=0.5, top=[Ranked("oak", 1)])
+    >>> elm = Identification("scan", "identified", "elm", familiarity=0.5, top=[Ranked("elm", 1)])
+    >>> answer = of_several_leaves([oak, elm, oak], top=1, keep_known=0.95)
+    >>> answer.species, answer.flags
+    ('oak', ['leaves_disagree'])
+    """
+    answer = combine(leaves[0].source, leaves, keep_known)
+    disagree = len({leaf.top[0].species for leaf in leaves}) > 1
+    return replace(answer, top=answer.top[:top], flags=leaves[0].flags + ["leaves_disagree"] * disagree)

@@ -27,6 +27,8 @@ _ANSWERS = "probes.npz"
 _PROBES = 2
 _PROBE_SIZE = 256
 _FEATURE_DRIFT = 0.03
+# Two pixels more or less on the edge of a probe move some descriptors by 2%, and a rim of them by 18%.
+_NEW_MASK_DRIFT = 0.3
 
 Reader = Callable[[str], bytes]
 
@@ -131,8 +133,10 @@ def _check_answers(model: Model, files: Mapping[str, bytes]) -> None:
     with np.load(io.BytesIO(files[_ANSWERS]), allow_pickle=False) as stored:
         features, probabilities = stored["features"], stored["probabilities"]
     now, then = np.nan_to_num(_probe_features(files, model.recipe)), np.nan_to_num(features)
+    same_masks = model.recipe.segmenter_versions[model.card["fingerprint"]] == model.recipe.segmenter.version
+    drift = _FEATURE_DRIFT if same_masks else _NEW_MASK_DRIFT
     for key, span in model.recipe.spans.items():
-        if np.linalg.norm((now - then)[:, span]) > _FEATURE_DRIFT * np.linalg.norm(then[:, span]) + 1e-6:
+        if np.linalg.norm((now - then)[:, span]) > drift * np.linalg.norm(then[:, span]) + 1e-6:
             raise ModelError(f"the descriptor {key} no longer gives its stored values; {advice}")
     if not np.allclose(_answers(model, features), probabilities, atol=0.05):
         raise ModelError(f"it no longer gives its stored answers; {advice}")

@@ -18,7 +18,14 @@ from leafcore.classifiers.predictors import (
 from leafcore.errors import ImageError, InputError
 from leafcore.extraction import extract, name_of
 from leafcore.images.decoding import ImageInput
-from leafcore.model.answers import Identification, Ranked, Similar, identification_of
+from leafcore.model.answers import (
+    RANKED_FOR_A_MEAN,
+    Identification,
+    Ranked,
+    Similar,
+    identification_of,
+    of_several_leaves,
+)
 from leafcore.recipes import Recipe
 from leafcore.threads import one_thread
 
@@ -44,6 +51,7 @@ class Model:
     ) -> list[Identification]:
         """One answer per image, in order. A bad image gets the status "failed" and stops nothing.
 
+        An image of several leaves is answered from them all.
         `keep_known` is the share of leaves of known species that should not come back "unknown".
         `similar` asks for that many of the most similar training images.
         """
@@ -57,35 +65,44 @@ class Model:
                 answers.append(Identification(source, "failed", reason=str(result)))
             else:
                 flags = [list(result.quality.flags)]
-                answers += self.answer([source], result.features[None], flags, top, similar, keep_known)
+                answers += self.answer([source], [result.leaves], flags, top, similar, keep_known)
         return answers
 
     def answer(
         self,
         sources: Sequence[str],
-        features: Array,
+        leaves: Sequence[Array],
         flags: Sequence[list[str]],
         top: int,
         similar: int,
         keep_known: float,
     ) -> list[Identification]:
-        """`identify` for rows of features that are already computed."""
+        """`identify` for features that are already computed: for each image, a row per leaf."""
         if not 0 < keep_known <= 1 or top < 1 or similar < 0:
             raise InputError(
                 "keep_known must be above 0 and at most 1, top at least 1, and similar at least 0"
             )
-        features = squashed(features, self.weights.pipeline.squash)
+        features = squashed(np.concatenate(leaves), self.weights.pipeline.squash)
         probabilities = self.weights.pipeline.probabilities_of_squashed(features)
         familiarity = self.familiarity(features)
         likenesses = self._most_similar(features, similar)
-        answers = []
-        for row, order in enumerate(np.argsort(-probabilities, axis=1, kind="stable")[:, :top]):
+
+        def answer_leaf(source: str, row: int, ranked: int, flags: list[str]) -> Identification:
+            order = np.argsort(-probabilities[row], kind="stable")[:ranked]
             ranking = [Ranked(self.species[label], float(probabilities[row, label])) for label in order]
-            answers.append(
-                identification_of(
-                    sources[row], ranking, float(familiarity[row]), keep_known, likenesses[row], flags[row]
-                )
+            return identification_of(
+                source, ranking, float(familiarity[row]), keep_known, likenesses[row], flags
             )
+
+        answers, first = [], 0
+        for source, own_flags, count in zip(sources, flags, map(len, leaves), strict=True):
+            if count == 1:
+                answers.append(answer_leaf(source, first, top, own_flags))
+            else:
+                ranked = max(top, RANKED_FOR_A_MEAN)
+                each = [answer_leaf(source, row, ranked, own_flags) for row in range(first, first + count)]
+                answers.append(of_several_leaves(each, top, keep_known))
+            first += count
         return answers
 
     def familiarity(self, features: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What a network is shown of a plant: the plant alone on white, at some scale and orientation."""
+"""What a network is shown of a plant: on white or where it lies, at some scale and orientation."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from leafcore.arrays import Array
+from leafcore.images.morphology import SQUARE
 from leafcore.specimen import Specimen
 
 PATCH = 14
@@ -20,6 +21,9 @@ LEAST_COVER = 0.01
 _MOST_PATCHES_ACROSS = 100
 _TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 _PALEST = 128
+# Beyond this a network sees only blur, and a tiny leaf should look tiny.
+_MOST_ENLARGED = 3
+_MARGIN_IN_PLACE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +73,34 @@ class View(BaseModel):
 
         def drawn(layer: Array, ground: int) -> Array:
             scaled = cv2.resize(layer, (width, height), interpolation=method)
-            framed = cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=(ground,) * 3)
-            framed = cv2.flip(framed, 1) if self.mirror else framed
-            return cv2.rotate(framed, _TURNS[self.turn]) if self.turn else framed
+            return self._posed(cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=(ground,) * 3))
 
         return Canvas(drawn(plant.rgb, 255), drawn(plant.cover, 0))
+
+    def render_in_place(self, specimen: Specimen, align: bool) -> Canvas:
+        """The plant with the pixels around it, in which stalks and teeth too fine for a mask still show."""
+        assert self.size
+        rgb, mask = specimen.frame
+        cover = cv2.dilate(mask.view(np.uint8), SQUARE) * np.uint8(255)
+        turn = cv2.getRotationMatrix2D((0, 0), _tilt(cover) + 90 if align else 0, 1)[:, :2]
+        hull = _hull(cover) @ turn.T
+        scale = min(_MOST_ENLARGED, (self.size - 2 * _MARGIN_IN_PLACE) / (np.ptp(hull, axis=0).max() + 1))
+        size = self.size, self.size
+        # Turning only interpolates, so the picture is reduced first.
+        reduced = min(1.0, float(scale))
+        shift = (self.size - 1) / 2 - scale * (hull.min(axis=0) + hull.max(axis=0)) / 2
+        matrix = np.column_stack([turn * scale / reduced, shift])
+
+        def drawn(layer: Array, border: int) -> Array:
+            if min(layer.shape[:2]) * reduced >= 1:
+                layer = cv2.resize(layer, None, fx=reduced, fy=reduced, interpolation=cv2.INTER_AREA)
+            return self._posed(cv2.warpAffine(layer, matrix, size, flags=cv2.INTER_CUBIC, borderMode=border))
+
+        return Canvas(drawn(rgb, cv2.BORDER_REPLICATE), drawn(cover, cv2.BORDER_CONSTANT))
+
+    def _posed(self, layer: Array) -> Array:
+        mirrored = cv2.flip(layer, 1) if self.mirror else layer
+        return cv2.rotate(mirrored, _TURNS[self.turn]) if self.turn else mirrored
 
     def _close_up_side(self, plant: Canvas, background_is_free: bool) -> int:
         assert self.patches
@@ -101,18 +128,36 @@ def cut_out(specimen: Specimen, clean_edges: bool = True) -> Canvas:
     return Canvas(cv2.copyTo(dimmed, mask, np.full_like(dimmed, 255)), mask * np.uint8(255))
 
 
+def with_rim(specimen: Specimen, rim: int) -> Specimen:
+    """The plant and so many pixels around it, in which the paper is made white."""
+    rgb, mask = specimen.frame
+    plant = mask.view(np.uint8)
+    wider = cv2.dilate(plant, SQUARE, iterations=rim)
+    paper = cv2.mean(rgb, cv2.dilate(wider, SQUARE, iterations=rim) - wider)[:3]
+    whitened = cv2.transform(rgb, np.diag(255 / np.maximum(paper, _PALEST)))
+    return Specimen(cv2.copyTo(rgb, plant, whitened), wider.view(np.bool_))
+
+
 def upright(plant: Canvas) -> Canvas:
     """Turned so that its long axis is vertical. Either end may come out on top."""
-    moments = cv2.moments(plant.cover)
-    tilt = math.degrees(math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
-    matrix = cv2.getRotationMatrix2D((0, 0), tilt + 90, 1)
-    hull = cv2.convexHull(cv2.findNonZero(plant.cover)).reshape(-1, 2) @ matrix[:, :2].T
+    matrix = cv2.getRotationMatrix2D((0, 0), _tilt(plant.cover) + 90, 1)
+    hull = _hull(plant.cover) @ matrix[:, :2].T
     size = np.ptp(hull, axis=0).round().astype(int) + 1
     matrix[:, 2] = (size - 1 - hull.min(axis=0) - hull.max(axis=0)) / 2
     return Canvas(
         cv2.warpAffine(plant.rgb, matrix, size.tolist(), borderValue=(255, 255, 255)),
         cv2.warpAffine(plant.cover, matrix, size.tolist()),
     )
+
+
+def _tilt(cover: Array) -> float:
+    moments = cv2.moments(cover)
+    return math.degrees(math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
+
+
+def _hull(cover: Array) -> Array:
+    contours, _ = cv2.findContours(cover, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.convexHull(np.concatenate(contours)).reshape(-1, 2)
 
 
 def _without_fringe(rgb: Array, mask: Array) -> Array:

@@ -29,8 +29,11 @@ _ALWAYS_COVERED = {
 
 def fingerprints(
     size: int, segmenter: NamedPart, preparation: NamedPart, descriptors: Mapping[str, NamedPart]
-) -> list[str]:
-    """The fingerprint under today's code, and then under each earlier version of the decoder or a part."""
+) -> dict[str, int]:
+    """The fingerprint under today's code, and then under each earlier version of the decoder or a part.
+
+    Each comes with the version of its segmenter.
+    """
     methods, parts = zip(segmenter, preparation, *descriptors.values(), strict=True)
     settings = [_covered(part) | part.resolved_settings() for part in parts]
 
@@ -50,7 +53,7 @@ def fingerprints(
 
     latest = [DECODER_VERSION, *(part.version for part in parts)]
     histories = product(*(range(version, 0, -1) for version in latest))
-    return [digest(decoder_version, versions) for decoder_version, *versions in histories]
+    return {digest(decoder_version, versions): versions[0] for decoder_version, *versions in histories}
 
 
 def _covered(settings: BaseModel) -> dict[str, Any]:

@@ -40,6 +40,11 @@ class Recipe:
     @cached_property
     def fingerprints(self) -> list[str]:
         """`fingerprint`, and then those of earlier code, whose features and models are still good."""
+        return list(self.segmenter_versions)
+
+    @cached_property
+    def segmenter_versions(self) -> dict[str, int]:
+        """For each of `fingerprints`."""
         tables = self.document["descriptors"]
         return fingerprints(
             self.size,

@@ -23,7 +23,7 @@ def largest_object(foreground: Mask) -> Segmentation:
     cv2.drawContours(mask, [outlines[areas.argmax()]], 0, 1, cv2.FILLED)
     if holds_border(mask):
         raise NoPlantError("no leaf found: the background passes the threshold too; try the recipe 'leaf'")
-    return Segmentation(mask.view(bool), int((areas >= _SIZEABLE * areas.max()).sum()))
+    return Segmentation(mask, int((areas >= _SIZEABLE * areas.max()).sum()) - 1)
 
 
 def holds_border(mask: Array) -> bool:

@@ -16,15 +16,25 @@ _REACH = 9
 _PROFILE = np.arange(1 - _REACH, _REACH + 1)
 
 _LOW_CONTRAST = 25
-_SHORTEST = 100
-_SMALLEST_SHARE = 0.12
 _WIDEST_EDGE = 5.5
+_LEAST_CONFIDENCE = 0.87
+# The plant's extent: in the file's pixels, and as a share of the frame.
+_TINY, _FEW_PIXELS = 100, 200
+_SMALLEST_SHARE = 0.12
+# Of 255: the plant's usual brightness, and where a sensor is full.
+_DARKEST, _BRIGHTEST, _CLIPPED = 28, 215, 253
+_MOST_CLIPPED = 0.2
+# These say that a picture should be taken again, and little about its mask.
 _PENALTIES = {
-    "touches_frame": 0.8,
-    "several_objects": 0.5,
-    "low_contrast": 0.5,
-    "too_small": 0.5,
-    "blurred": 0.7,
+    "doubtful_mask": 1.0,
+    "touches_frame": 0.95,
+    "several_objects": 0.95,
+    "low_contrast": 0.9,
+    "too_small": 0.97,
+    "blurred": 0.95,
+    "too_few_pixels": 0.99,
+    "underexposed": 0.97,
+    "overexposed": 0.97,
 }
 
 
@@ -37,7 +47,7 @@ class Quality:
 
 
 def assess(picture: Picture, segmentation: Segmentation) -> Quality:
-    """The score is how well the mask's edge follows an edge in the picture, lowered for each flag."""
+    """The segmenter's confidence and how well the mask follows the picture's edges, lowered for each flag."""
     rgb, mask = picture.rgb, segmentation.mask
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     rows, columns = (
@@ -47,15 +57,21 @@ def assess(picture: Picture, segmentation: Segmentation) -> Quality:
     profiles = np.concatenate(
         [_crossings(rgb, mask, rows), _crossings(rgb.swapaxes(0, 1), mask.T, columns)], axis=2
     )
-    length, frame = max(width, height), max(mask.shape)
     contact = sum(map(np.count_nonzero, (mask[0], mask[-1], mask[:, 0], mask[:, -1])))
+    # A recipe that takes the whole frame has no edge to judge, and its pixels are mostly paper.
+    whole_frame = contact == 2 * sum(mask.shape)
+    share = max(cv2.boundingRect((segmentation.labels == 1).view(np.uint8))[2:]) / max(mask.shape)
+    length = share * max(picture.original_size)
+    confidence = 1.0 if segmentation.confidence is None else segmentation.confidence
     found = {
-        # A recipe that takes the whole frame has no edge to judge.
-        "touches_frame": 0 < contact < 2 * sum(mask.shape),
-        "several_objects": segmentation.objects > 1,
-        "too_small": length * max(picture.original_size) / frame < _SHORTEST
-        or length < _SMALLEST_SHARE * frame,
+        "doubtful_mask": confidence < _LEAST_CONFIDENCE,
+        "touches_frame": contact > 0 and not whole_frame,
+        "several_objects": segmentation.count + segmentation.left_out > 1,
+        "too_small": length < _TINY or share < _SMALLEST_SHARE,
+        "too_few_pixels": length < _FEW_PIXELS,
     }
+    if not whole_frame:
+        found |= _exposure(rgb[rows, ::3][mask[rows, ::3]])
     support = 1.0
     if count := profiles.shape[2]:
         steps = np.abs(np.diff(profiles, axis=0)).max(axis=1)
@@ -67,7 +83,19 @@ def assess(picture: Picture, segmentation: Segmentation) -> Quality:
         on_edge = steps[_REACH - 3 : _REACH + 2].max(axis=0)
         support = float(np.tanh(5 * on_edge / np.maximum(contrasts, max(contrast, _LOW_CONTRAST))).mean())
     flags = tuple(flag for flag in _PENALTIES if found.get(flag))
-    return Quality(flags, support * math.prod(_PENALTIES[flag] for flag in flags))
+    return Quality(flags, confidence * support * math.prod(_PENALTIES[flag] for flag in flags))
+
+
+def _exposure(colours: Array) -> dict[str, bool]:
+    """From (pixels, 3) colours of the plant."""
+    if not len(colours):
+        return {}
+    brightness = np.sort(colours.max(axis=1))
+    low, usual, high = (int(brightness[int(rank * len(colours))]) for rank in (0.25, 0.5, 1 - _MOST_CLIPPED))
+    # A silhouette is black or white by design.
+    if low == high:
+        return {}
+    return {"underexposed": usual < _DARKEST, "overexposed": usual > _BRIGHTEST or high >= _CLIPPED}
 
 
 def _crossings(rgb: Array, mask: Array, rows: Array) -> Array:

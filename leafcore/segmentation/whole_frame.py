@@ -18,4 +18,4 @@ class WholeFrame(Segmenter):
         views = picture.rgb[::16], picture.rgb
         if all(np.ptp(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)) < _LEAST_CONTRAST for rgb in views):
             raise NoPlantError("no leaf found: the image is blank")
-        return Segmentation(np.ones(picture.rgb.shape[:2], bool))
+        return Segmentation(np.ones(picture.rgb.shape[:2], np.uint8))

@@ -47,27 +47,29 @@ class Measurements(list[dict[str, float]]):
     dpi: float | None = None
 
 
-def measure_pieces(picture: Picture, plant: Mask, mask: ImageInput | None, separately: bool) -> Measurements:
-    """Measure the `plant` as a whole or each of its pieces but specks, largest first.
+def measure_pieces(picture: Picture, labels: Array, mask: ImageInput | None) -> Measurements:
+    """Measure each of the pieces that `labels` numbers from 1, in that order.
 
     Its edge is traced again at as fine a resolution as it needs, in the user's `mask` if there is one.
     """
-    labels, pieces = _pieces(plant) if separately else (plant.view(np.uint8), [1])
-    rows = Measurements()
+    rows, pieces = Measurements(), range(1, int(labels.max()) + 1)
     rows.dpi = picture.dpi
     if pieces:
         zooms = [_zoom_needed(labels == piece) for piece in pieces]
         pixels = _finer_pixels(picture, mask, max(zooms))
         for piece, zoom in zip(pieces, zooms, strict=True):
             rows.append(_measure_piece(labels, piece, pixels, zoom, picture.original_size))
-    rows.sort(key=lambda row: -row["area"])
     return rows
 
 
-def _pieces(mask: Mask) -> tuple[Array, list[int]]:
+def number_pieces(mask: Mask) -> Array:
+    """Labels for the separate pieces of a mask, from 1 for the largest. Specks get 0."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    sizeable = stats[1:, cv2.CC_STAT_AREA] >= (_SPECK * max(mask.shape)) ** 2
-    return labels, (1 + np.flatnonzero(sizeable)).tolist()
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    numbers = 1 + np.argsort(np.argsort(-areas, kind="stable"))
+    numbers[areas < (_SPECK * max(mask.shape)) ** 2] = 0
+    numbered: Array = np.append(0, numbers)[labels.astype(np.intp)]
+    return numbered
 
 
 def _zoom_needed(piece: Mask) -> float:

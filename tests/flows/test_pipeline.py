@@ -12,6 +12,7 @@ import pytest
 from leafflow_tasks.identify import few_images
 from leafflow_tasks.storage.uris import locate
 from tests.support.leaves import A, B, C, D, grow, leaf, put
+from tests.support.staging import jpeg, laid_out
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -84,3 +85,24 @@ def test_the_demo_says_that_it_is_synthetic_and_keeps_out_of_real_models(leafflo
     model = leafflow("run", grow(tmp_path / "leaves", (A, B)), "--classifier", "lda", "--json").json["train"]
     assert (model["model"], model["images"]) == ("leaf", 12)
     assert leafflow("models", "show", "--json").json["model"] == "leaf"
+
+
+def test_several_leaves_are_numbered_measured_and_answered_for(leafflow, monkeypatch):
+    grow("leaves")
+    put(f"leaves/{A}/three.jpg", jpeg(laid_out([A] * 3, gap=20, size=256)[0]))
+    result = leafflow("run", "leaves", "--classifier", "lda", "--json").json
+    assert (result["train"]["images"], result["train"]["accuracy"]) == (19, 1)
+    assert b"3 leaves" in locate(result["ingest"]["report"]).read()
+    leafflow("export", "traits", "traits.parquet").succeeded()
+    rows = [row for row in pq.read_table("traits.parquet").to_pylist() if "three" in row["source"]]
+    assert [row["piece"] for row in rows] == [1, 2, 3]
+
+    put("new/mixed.jpg", jpeg(laid_out([C, B, C], gap=20, size=256)[0]))
+    asked = "identify", "new", "--keep-known", 1, "--json"
+    [in_process] = leafflow(*asked).json
+    assert in_process["species"] == C
+    assert "leaves_disagree" in in_process["flags"]
+    monkeypatch.setattr(few_images, "_FEW", 0)
+    [from_the_store] = leafflow(*asked).json
+    assert from_the_store["flags"] == in_process["flags"]
+    assert from_the_store["confidence"] == pytest.approx(in_process["confidence"], abs=1e-4)

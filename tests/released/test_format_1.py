@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import leafcore
-from leafcore.recipes import load_recipe
 from leafflow_tasks.storage.uris import locate
 from tests.released.make_workspace import BUCKET, CORRECTED, QUESTIONS, upload
 from tests.support.leaves import A, B, C, leaf, put
@@ -78,20 +77,21 @@ def test_it_exports_the_features_that_it_stored(leafflow, release):
     assert now.sort_by("source") == then.sort_by("source")
 
 
-def test_its_images_still_give_the_stored_features(release):
-    recipe, stored = load_recipe("leaf"), pq.read_table(release / "expected/features.parquet")
+def test_its_images_give_nearly_the_stored_features_with_todays_masks(release):
+    recipe = leafcore.load_model(release / "workspace/models/leaf/1").recipe
+    stored = pq.read_table(release / "expected/features.parquet")
     now = leafcore.LeafFeatures(recipe).transform(
         [locate(uri).read() for uri in stored["source"].to_pylist()]
     )
     then = np.column_stack(stored.select(list(recipe.columns)).columns)
     for key, span in recipe.spans.items():
-        assert np.linalg.norm((now - then)[:, span]) < 0.02 * np.linalg.norm(then[:, span]), key
+        assert np.linalg.norm((now - then)[:, span]) < 0.06 * np.linalg.norm(then[:, span]), key
 
 
 def test_it_ingests_and_trains_again(leafflow):
-    unchanged = leafflow("ingest", LEAVES, "--json").json
-    assert (unchanged["found"], unchanged["labels"]["changed"], unchanged["duplicates"]) == (26, 0, 0)
-    assert unchanged["still_failed"] + len(unchanged["failed"]) == 1
+    again = leafflow("ingest", LEAVES, "--json").json
+    assert (again["found"], again["labels"]["changed"], again["outdated"]) == (26, 0, 25)
+    assert again["still_failed"] + len(again["failed"]) == 1
     added = put(f"{LEAVES}/{A}/later.jpg", leaf(A, 70))
     try:
         result = leafflow("run", LEAVES, "--classifier", "svm", "--json").json

@@ -68,6 +68,21 @@ def stage(rgb, mask, scene, seed=0):
     return np.clip(photograph + 0.5, 0, 255).astype(np.uint8), cover > 0.5
 
 
+def laid_out(species, gap, paper=PAPERS["white"], size=360):
+    """Drawn leaves in a row, with `gap` pixels between their boxes, and their numbers from the left."""
+    images, numbers = [], []
+    for seed, name in enumerate(species):
+        rgb, mask = drawn(name, seed, size)
+        used = np.flatnonzero(mask.any(axis=0))
+        columns, padding = np.s_[:, used[0] : used[-1] + 1], ((20, 20), (gap // 2, gap // 2))
+        numbers.append(np.pad(mask[columns] * (seed + 1), padding))
+        images.append(np.pad(rgb[columns], (*padding, (0, 0))))
+    truth = np.pad(np.hstack(numbers), ((0, 0), (20, 20)))
+    image = np.pad(np.hstack(images), ((0, 0), (20, 20), (0, 0)))
+    image[truth == 0] = paper
+    return cv2.GaussianBlur(image, (3, 3), 0.5), truth
+
+
 def surround(photograph, truth, colour, margins, grain=0.0):
     """Add padding or a table. `margins` are the pixels added at the top, bottom, left and right."""
     padding = margins[:2], margins[2:]

@@ -60,6 +60,7 @@ def identify(
     """Name the species in images."""
     import pyarrow as pa
 
+    from leafcore.model.answers import RANKED_FOR_A_MEAN
     from leafflow_tasks.identify.answering import Query, unnameable_answers
     from leafflow_tasks.identify.few_images import are_few, identify_few
     from leafflow_tasks.storage.uris import check_readable, printable
@@ -76,8 +77,7 @@ def identify(
     opened = common.open_workspace(settings.workspace)
     version = Registry(opened).resolve(settings.model)
     group_by = group_by or ("specimen" if labels else "pattern" if pattern else None)
-    # A plant's answer is a mean over its leaves, which must miss next to nothing.
-    ranked = max(top, 20) if group_by else top
+    ranked = max(top, RANKED_FOR_A_MEAN) if group_by else top
 
     if are_few(sources):
         query = Query(version, ranked, similar, settings.keep_known)

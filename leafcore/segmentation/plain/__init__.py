@@ -1,1 +1,1 @@
-"""A leaf on a plain background: the paper, what differs from it, and the pieces that make one leaf."""
+"""Leaves on a plain background: which pixels are plant, which make one leaf, and each leaf in one piece."""

@@ -1,1 +1,1 @@
-"""The plant on a herbarium sheet: the paper, the fittings, and the pieces that are plant."""
+"""The plant on a herbarium sheet, and telling a sheet from a picture of leaves."""

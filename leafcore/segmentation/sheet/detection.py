@@ -37,7 +37,7 @@ def looks_like_sheet(picture: Picture) -> bool:
     unit = paper.unit
     grey = cv2.cvtColor(paper.relative, cv2.COLOR_RGB2GRAY)
     ground = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, square(_LETTER * unit))
-    near_plant = cv2.dilate(find_plant(paper).view(np.uint8), square(_LETTER * unit))
+    near_plant = cv2.dilate(find_plant(picture.rgb).labels, square(_LETTER * unit))
     ink = (ground - grey > _FAINTEST_INK) & (ground > _DARKEST_LABEL) & (near_plant == 0) & (paper.extent > 0)
     # Text runs across an upright sheet.
     upright = ink if ink.shape[0] == long else ink.T

@@ -1,77 +1,81 @@
-"""The plant on a herbarium sheet, apart from the paper and all else that is mounted or printed on it.
+"""The plant on a herbarium sheet, apart from the paper and all else that is mounted or printed on it."""
 
-Lengths are in units of a thousandth of the image's longer side, about 0.45 mm on a standard sheet.
-"""
+from pathlib import Path
 
 import cv2
 import numpy as np
 
-from leafcore.arrays import Array, Mask
+from leafcore.arrays import Array
 from leafcore.errors import NoPlantError
 from leafcore.images.decoding import Picture
-from leafcore.images.morphology import disc, odd, square
+from leafcore.images.morphology import SQUARE, square
 from leafcore.parts import Segmentation, Segmenter
-from leafcore.segmentation.sheet.fittings import find_fittings
-from leafcore.segmentation.sheet.paper import WHITE, Paper, find_paper
-from leafcore.segmentation.sheet.pieces import Evidence, plant_pieces
+from leafcore.segmentation.corners import without_corners
+from leafcore.segmentation.network import expected_overlap, magnified, survey, window_over
+from leafcore.segmentation.sheet.clusters import plant_cells
+from leafcore.segmentation.sheet.strips import close_blades
 
-_FAINTEST = round(0.14 * WHITE)
-_DEEPEST_SHADOW = round(0.25 * WHITE)
-_FAINTEST_TINT = round(0.04 * WHITE)
-_EDGE_LEVEL = 0.4
-_EDGE_WIDTH = 7
-_TAPE_LEVEL = 0.45
-_TAPE_WIDTH = 21
-_STROKE_WIDTH = 9
+_NETWORK = Path(__file__).with_name("sheet.onnx"), 448
+# Log odds: of a pixel that may be plant, of one that surely is, and what tracing the edge adds.
+_LIKELY, _SURE, _SETTLED = -0.5, 1, 2
+# Darkness is the share of the paper's light that is lost, of 255.
+_FAINTEST, _SURELY_DARK = 30, 90
+# Shares of the darkness nearby, and of the whole plant's.
+_EDGE_LEVEL, _PALE = 0.3, 0.54
 
 
 class HerbariumSheet(Segmenter):
-    """Keep what is darker than the paper, and neither a fitting, the frame, tape nor ink."""
+    """A small network says, for each part of the sheet, which colours are plant there."""
+
+    version = 2
 
     def segment(self, picture: Picture) -> Segmentation:
-        mask = find_plant(find_paper(picture.rgb))
-        if not mask.any():
+        found = find_plant(without_corners(picture.rgb))
+        if not found.count:
             raise NoPlantError("no plant found on the sheet: it holds only paper, labels and the like")
-        return Segmentation(mask)
+        return found
 
 
-def find_plant(paper: Paper) -> Mask:
+def find_plant(rgb: Array) -> Segmentation:
     """The plant's pixels, which may be none."""
-    unit = paper.unit
-    red, green, blue = cv2.split(paper.relative)
-    darkness = cv2.subtract(np.full_like(red, WHITE), cv2.min(cv2.min(red, green), blue))
-    # Green, brown and straw all absorb blue most. Ink and shadow are neutral or blue.
-    warmth = cv2.addWeighted(red, 0.5, green, 0.5, 0).astype(np.int16) - blue
-
-    nearby = cv2.dilate(darkness, square(_EDGE_WIDTH * unit))
-    no_shadow = (nearby > _DEEPEST_SHADOW) | (warmth > _FAINTEST_TINT)
-    marks = ((darkness > _FAINTEST) & no_shadow).view(np.uint8)
-    fittings = find_fittings(marks * np.uint8(255), paper.extent, unit)
-    barred = cv2.bitwise_or(fittings, cv2.bitwise_not(paper.extent))
-    # An edge lies partway up its own contrast, so faint roots stay and dark stems do not swell.
-    marks &= darkness > cv2.convertScaleAbs(nearby, alpha=_EDGE_LEVEL)
-    marks = _without_tape(marks & (barred == 0), darkness, unit)
-    thick = cv2.morphologyEx(marks, cv2.MORPH_OPEN, disc(_STROKE_WIDTH * unit))
-    marks = _without_ink(marks, thick, darkness, warmth, unit)
-    return plant_pieces(marks, Evidence(darkness, warmth, thick, barred), unit)
-
-
-def _without_tape(marks: Array, darkness: Array, unit: float) -> Array:
-    """Drop what is both narrow and much paler than the rest: tape, glue and the plant's own shadow."""
-    if not marks.any():
-        return marks
-    pale: Array = darkness < int(_TAPE_LEVEL * np.median(darkness[marks.view(bool)][::5]))
-    pale_marks: Array = marks & pale
-    pale_blade = cv2.morphologyEx(pale_marks, cv2.MORPH_OPEN, square(_TAPE_WIDTH * unit))
-    kept: Array = marks & (~pale | cv2.dilate(pale_blade, square(2 * _TAPE_WIDTH * unit)))
-    return kept
+    seen, labels = survey(rgb, *_NETWORK), np.zeros(rgb.shape[:2], np.uint8)
+    plant = plant_cells(seen)
+    if not plant.any():
+        return Segmentation(labels)
+    window = window_over(plant, rgb.shape, margin=1)
+    log_odds = seen.log_odds(rgb[window], rgb.shape, window)
+    near = cv2.resize(plant, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)[window]
+    paper, clutter = seen.paper(rgb.shape, window), magnified(seen.clutter, rgb.shape, window)
+    found = _traced(rgb[window], paper, log_odds, clutter) & near
+    labels[window] = close_blades(found, magnified(seen.seam, rgb.shape, window), max(rgb.shape))
+    # The network's doubts about the outermost pixels are settled by now.
+    edge = cv2.morphologyEx(found, cv2.MORPH_GRADIENT, SQUARE) > 0
+    log_odds[edge] = np.where(
+        found[edge], np.maximum(log_odds[edge] + _SETTLED, 0), log_odds[edge] - _SETTLED
+    )
+    return Segmentation(labels, confidence=expected_overlap(log_odds, found))
 
 
-def _without_ink(marks: Array, thick: Array, darkness: Array, warmth: Array, unit: float) -> Array:
-    """Drop strokes much cooler than the blades, so that a label comes apart from a root that lies over it."""
-    blade_warmth = cv2.mean(warmth, thick)[0] / max(1, cv2.mean(darkness, thick)[0])
-    coolest = 0.2 * max(0, blade_warmth) - 0.03
-    surplus = cv2.addWeighted(warmth * marks, 8, darkness * marks, -8 * coolest, 0, dtype=cv2.CV_16S)
-    inky: Array = cv2.blur(surplus, (odd(5 * unit),) * 2) < 0
-    kept: Array = marks & (~inky | cv2.dilate(thick, square(_STROKE_WIDTH * unit)))
-    return kept
+def _traced(rgb: Array, paper: Array, log_odds: Array, clutter: Array) -> Array:
+    """An edge lies partway up its own contrast, so faint roots stay and dark stems do not swell."""
+    likely = (log_odds > np.maximum(clutter, _LIKELY)).view(np.uint8)
+    red, green, blue = cv2.split(cv2.divide(cv2.subtract(paper, rgb), paper, scale=255))
+    darkness = cv2.max(cv2.max(red, green), blue)
+    # What is narrow and much paler than the plant is tape, glue or its shadow.
+    faintest = int(np.clip(_PALE * cv2.mean(darkness, likely)[0], _FAINTEST, _SURELY_DARK))
+    nearby = cv2.dilate(darkness, square(7))
+    inside = (cv2.erode(likely, square(5)) > 0) & (darkness > _FAINTEST // 2)
+    upper = darkness > cv2.convertScaleAbs(nearby, alpha=_EDGE_LEVEL).clip(_FAINTEST)
+    dark = (cv2.dilate(likely, SQUARE) > 0) & upper & (darkness > faintest)
+    # A pale stalk that the network is sure of stays, up to the blade that it bears.
+    ridge = (
+        (log_odds > _SURE)
+        & (nearby <= faintest + _FAINTEST)
+        & (darkness > cv2.convertScaleAbs(nearby, alpha=0.6))
+    )
+    stalk = (cv2.dilate((ridge & upper & ~dark).view(np.uint8), square(9)) > 0) & upper & (likely > 0)
+    found = (inside | dark | stalk).view(np.uint8)
+    # Where a stalk meets its blade, a pixel or two is often too pale for both rules.
+    breaks = (cv2.morphologyEx(found, cv2.MORPH_CLOSE, SQUARE) > 0) & upper & (darkness > 0.7 * faintest)
+    mended: Array = found | breaks
+    return mended

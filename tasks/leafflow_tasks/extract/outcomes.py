@@ -20,6 +20,7 @@ OUTCOME = pa.schema(
         *((name, pa.string()) for name in ("sha256", "key", "reason")),
         ("missing", pa.bool_()),
         ("no_plant", pa.bool_()),
+        ("leaves", pa.int64()),
         ("quality", pa.float32()),
         ("flags", pa.list_(pa.string())),
     ]
@@ -67,6 +68,10 @@ def describe_rows(
             if isinstance(result, OutOfMemoryError):
                 outcome["stamp"] = None
         elif result is not None:
-            outcome |= {"quality": result.quality.score, "flags": result.quality.flags}
+            outcome |= {
+                "leaves": len(result.leaves),
+                "quality": result.quality.score,
+                "flags": result.quality.flags,
+            }
     extracted = {hashes: result for hashes, result in results.items() if isinstance(result, Extraction)}
     return pa.Table.from_pylist(outcomes, OUTCOME), extracted

@@ -28,10 +28,10 @@ class Query:
 
 
 def answer_features(
-    model: Model, query: Query, keys: list[str], features: Array, flags: list[list[str]]
+    model: Model, query: Query, keys: list[str], leaves: Sequence[Array], flags: list[list[str]]
 ) -> pa.Table:
-    """A KEYED_ANSWER row for each row of `features`."""
-    answers = model.answer(keys, features, flags, query.top, query.similar, query.keep_known) if keys else []
+    """A KEYED_ANSWER row for each image, from the features of its `leaves`."""
+    answers = model.answer(keys, leaves, flags, query.top, query.similar, query.keep_known) if keys else []
     return as_rows(answers).rename_columns({"source": "key"})
 
 

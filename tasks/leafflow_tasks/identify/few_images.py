@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from operator import attrgetter
 
-import numpy as np
 import pyarrow as pa
 
 from leafcore.errors import ImageError, LeafflowError
@@ -40,7 +39,7 @@ def identify_few(workspace: Workspace, query: Query, sources: list[str], masks: 
         model,
         query,
         [key for _, key in extracted],
-        np.array([result.features for result in extracted.values()]),
+        [result.leaves for result in extracted.values()],
         [list(result.quality.flags) for result in extracted.values()],
     )
     answers = answers_for(outcomes, keyed, listing.unnameable)

@@ -51,7 +51,9 @@ def awaiting_answer(
 def _identify_file(store: FeatureStore, query: Query, name: str, keys: Array) -> pa.Table:
     model = _loaded(query.version, query.version.card()["created"])
     return pa.concat_tables(
-        answer_features(model, query, about["key"].to_pylist(), features, about["flags"].to_pylist())
+        answer_features(
+            model, query, about["key"].to_pylist(), store.leaves(features, about), about["flags"].to_pylist()
+        )
         for _, features, about in store.read_file(name, keys)
     )
 

@@ -26,13 +26,15 @@ _MISSING = pc.field("missing").is_valid() & pc.field("missing")
 class Applied:
     """`worst` has the OUTCOME rows of lowest quality. Those that `vanished` were gone before their turn.
 
-    `without_plant` are the first few sources that failed although they can be shown.
+    `several` has the first few rows with several leaves, and `without_plant` the first few sources that
+    failed although they can be shown.
     """
 
     processed: int = 0
     vanished: int = 0
     failed: list[dict[str, str]] = field(default_factory=list)
     worst: pa.Table = field(default_factory=OUTCOME.empty_table)
+    several: pa.Table = field(default_factory=OUTCOME.empty_table)
     without_plant: list[str] = field(default_factory=list)
 
 
@@ -64,6 +66,8 @@ def apply_changes(
         rated = pa.concat_tables([applied.worst, present.filter(pc.field("quality").is_valid())])
         order = pc.sort_indices(rated, [("quality", "ascending"), ("path", "ascending")])
         applied.worst = rated.take(order[:_WORST_KEPT])
+        several = pa.concat_tables([applied.several, present.filter(pc.field("leaves") > 1)])
+        applied.several = several.take(pc.sort_indices(several["path"])[:_WORST_KEPT])
 
     applied.processed = describe(cluster, store, changes.fresh, image_timeout, record_outcomes)
     record(changes.gone, removed=True)

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from leafcore.arrays import Array
+from leafflow_tasks.ingest.applying import Applied
 from leafflow_tasks.reports.page import render
 from leafflow_tasks.reports.thumbnails import as_uris, outlined, thumbnails
 from leafflow_tasks.store.catalogue import snapshot
@@ -18,20 +16,22 @@ _MASKS = 24
 
 @dataclass(frozen=True)
 class WorstMasks:
+    """`rows` are those of lowest quality and `several` those with several leaves. Both have `pictures`."""
+
     rows: list[dict[str, Any]]
+    several: list[dict[str, Any]]
     pictures: dict[str, Array]
     without_plant: list[str]
 
 
-def worst_masks(collection: Collection, outcomes: pa.Table, without_plant: list[str]) -> WorstMasks:
-    """Of the images that this ingest described, those of lowest quality and some with no mask at all."""
-    described = outcomes.select(["path", "source", "mask", "quality", "flags"]).filter(
-        pc.field("quality").is_valid()
+def worst_masks(collection: Collection, applied: Applied) -> WorstMasks:
+    """Of the images that this ingest described, those that a person should look at."""
+    chosen = [rows[:_MASKS].to_pylist() for rows in (applied.worst, applied.several)]
+    pictures = outlined(
+        {row["source"]: row["mask"] for rows in chosen for row in rows}, collection.parsed_recipe
     )
-    order = pc.sort_indices(described, [("quality", "ascending"), ("path", "ascending")])
-    rows = described.take(order[:_MASKS]).to_pylist()
-    pictures = outlined({row["source"]: row["mask"] for row in rows}, collection.parsed_recipe)
-    return WorstMasks([row for row in rows if row["source"] in pictures], pictures, without_plant[:_MASKS])
+    worst, several = ([row for row in rows if row["source"] in pictures] for rows in chosen)
+    return WorstMasks(worst, several, pictures, applied.without_plant[:_MASKS])
 
 
 def ingest_page(
@@ -48,6 +48,7 @@ def ingest_page(
         "ingest.html",
         collection=collection,
         result=result,
+        several=worst.several,
         without_plant=thumbnails(worst.without_plant),
         **values,
     )

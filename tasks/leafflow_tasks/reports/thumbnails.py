@@ -11,6 +11,7 @@ from leafcore.arrays import Array
 from leafcore.errors import LeafflowError
 from leafcore.extraction import find_mask
 from leafcore.images.decoding import decode
+from leafcore.images.files import failing_alone
 from leafcore.recipes import Recipe
 from leafflow_tasks.reports.page import data_uri
 from leafflow_tasks.storage.uris import stored
@@ -28,7 +29,7 @@ def thumbnails(sources: Iterable[str]) -> dict[str, str]:
 
 
 def outlined(masks: Mapping[str, str | None], recipe: Recipe) -> dict[str, Array]:
-    """RGB thumbnails with the mask's outline. `masks` maps each source to the user's mask, or None."""
+    """RGB thumbnails with outlined, numbered leaves. `masks` maps each source to the user's mask, or None."""
     return _draw_all(masks, recipe)
 
 
@@ -61,15 +62,30 @@ def _draw_all(masks: Mapping[str, str | None], recipe: Recipe | None) -> dict[st
 
 def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
     try:
-        content = stored(source).read()
-        if recipe is None:
-            return decode(content, _SIDE).rgb
-        picture, found = find_mask(content, recipe, stored(mask).read() if mask else None)
-    except OSError, LeafflowError, MemoryError:
+        with failing_alone():
+            content = stored(source).read()
+            if recipe is None:
+                return decode(content, _SIDE).rgb
+            picture, found = find_mask(content, recipe, stored(mask).read() if mask else None)
+    except OSError, LeafflowError:
         # An image that has moved since must not cost the report.
         return None
     small = decode(picture.rgb, _SIDE).rgb.copy()
-    contours, _ = cv2.findContours(found.mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    sixteenths = [(contour * 16 * len(small) / len(found.mask)).astype(np.int32) for contour in contours]
-    cv2.polylines(small, sixteenths, True, _HALO, 2, cv2.LINE_AA, shift=4)
-    return cv2.polylines(small, sixteenths, True, _OUTLINE, 1, cv2.LINE_AA, shift=4)
+    scale = len(small) / len(found.labels)
+    leaves = [leaf.view(np.uint8) for leaf in found.masks()]
+    for leaf in leaves:
+        contours, _ = cv2.findContours(leaf, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        sixteenths = [(contour * 16 * scale).astype(np.int32) for contour in contours]
+        cv2.polylines(small, sixteenths, True, _HALO, 2, cv2.LINE_AA, shift=4)
+        cv2.polylines(small, sixteenths, True, _OUTLINE, 1, cv2.LINE_AA, shift=4)
+    for number, leaf in enumerate(leaves if len(leaves) > 1 else (), 1):
+        x, y = cv2.minMaxLoc(cv2.distanceTransform(leaf, cv2.DIST_L1, 3))[3]
+        _write_number(small, number, round(x * scale), round(y * scale))
+    return small
+
+
+def _write_number(picture: Array, number: int, x: int, y: int) -> None:
+    (width, height), _ = cv2.getTextSize(str(number), cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
+    cv2.circle(picture, (x, y), 9, _HALO, cv2.FILLED, cv2.LINE_AA)
+    corner = x - width // 2, y + height // 3
+    cv2.putText(picture, str(number), corner, cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255), 1, cv2.LINE_AA)

@@ -39,6 +39,12 @@ class Collection:
     def was_ingested_with(self, recipe: Recipe) -> bool:
         return not set(self.fingerprints).isdisjoint(recipe.fingerprints)
 
+    def uses(self, recipe: Recipe) -> bool:
+        """Also if it remembers the built-in recipe of that name as another release had it."""
+        return self.was_ingested_with(recipe) or (
+            recipe.name in built_in_recipes() and recipe.name == self.recipe["name"]
+        )
+
     def save(self, workspace: Workspace) -> None:
         file = _folder(workspace) / f"{self.name}.json"
         content = json.dumps({k: v for k, v in asdict(self).items() if k != "is_new"}, indent=1).encode()
@@ -109,6 +115,9 @@ def choose_recipe(
     """
     if wanted:
         recipe = find_recipe(wanted, collections)
+        if wanted in built_in_recipes() and not any(other.was_ingested_with(recipe) for other in collections):
+            # Features stored under an earlier edition serve until an ingest names the recipe again.
+            recipe = next((other.parsed_recipe for other in collections if other.uses(recipe)), recipe)
     else:
         documents = {collection.recipe["name"]: collection.recipe for collection in collections}
         if len(documents) > 1 and DEFAULT_RECIPE not in documents:
@@ -116,7 +125,7 @@ def choose_recipe(
                 f"the collections use several recipes; give --recipe, one of {', '.join(documents)}"
             )
         recipe = parse_recipe(documents.get(DEFAULT_RECIPE) or documents.popitem()[1])
-    ingested = [collection for collection in collections if collection.was_ingested_with(recipe)]
+    ingested = [collection for collection in collections if collection.uses(recipe)]
     suited = [collection for collection in collections if collection.recipe["subject"] == recipe.subject]
     if not ingested and not suited:
         raise InputError(
@@ -129,7 +138,7 @@ def recipe_and_peers(workspace: Workspace, collection: str) -> tuple[Recipe, lis
     """A collection's recipe, and all the collections that have been ingested with it."""
     recipe = named_collections(workspace, [collection])[0].parsed_recipe
     others = named_collections(workspace, [DEMO] if collection == DEMO else None)
-    return recipe, [other.name for other in others if other.was_ingested_with(recipe)]
+    return recipe, [other.name for other in others if other.uses(recipe)]
 
 
 def check_name(name: str, kind: str) -> None:

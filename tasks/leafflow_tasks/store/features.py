@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from leafcore.extraction import Extraction
 from leafcore.recipes import Recipe, parse_recipe
 from leafflow_tasks.storage.delta import AppendOnlyTable, DataFile
 from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import completed
 
 _ABOUT = {
     "key": pa.string(),
@@ -24,6 +25,7 @@ _ABOUT = {
     "flags": pa.list_(pa.string()),
     "quality": pa.float32(),
     "signature": pa.binary(),
+    "other_leaves": pa.list_(pa.list_(pa.float32())),
 }
 
 
@@ -98,6 +100,7 @@ class FeatureStore:
             "flags": [result.quality.flags for result in results],
             "quality": [result.quality.score for result in results],
             "signature": [result.signature for result in results],
+            "other_leaves": [list(result.leaves[1:, self._alphabetical]) for result in results],
         }
         for key, span in self.recipe.spans.items():
             columns[f"features_{key}"] = pa.FixedSizeListArray.from_arrays(
@@ -130,8 +133,23 @@ class FeatureStore:
             if wanted.any():
                 supplied[found[wanted]] = True
                 # Merged files hold strings as views, which cannot be taken from.
-                taken = pa.table(batch).select(schema.names).cast(schema).take(rows[wanted])
+                taken = completed(pa.table(batch), schema).take(rows[wanted])
                 yield order[found[wanted]], self._matrix(taken, name), taken.select(list(_ABOUT))
+
+    def leaves(self, features: Array, about: pa.Table) -> list[Array]:
+        """For each image that `read_file` gave, the features of all its leaves."""
+        leaves, order = list(features[:, None]), np.argsort(self._alphabetical)
+        for row, others in enumerate(about["other_leaves"].to_pylist()):
+            if others:
+                leaves[row] = np.vstack([leaves[row], np.array(others, np.float32)[:, order]])
+        return leaves
+
+    @cached_property
+    def _alphabetical(self) -> Array:
+        """The columns by the keys of their descriptors. Recipes that order those otherwise share a table."""
+        return np.concatenate(
+            [np.arange(span.start, span.stop) for _, span in sorted(self.recipe.spans.items())]
+        )
 
     def read_matrix(self, files: Mapping[str, Array], keys: Array) -> Array:
         """A row of features per key, from what `files_holding` gave. Workers call this."""

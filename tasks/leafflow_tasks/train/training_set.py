@@ -106,9 +106,9 @@ def _signatures(store: FeatureStore, keys: Array) -> tuple[Array, Array]:
     signatures, stored = np.zeros((len(distinct), SIGNATURE_BYTES), np.uint8), np.zeros(len(distinct), bool)
     for _, batch in store.scan(["key", "signature"]):
         found = positions(distinct, key_array(batch["key"]))
-        values = np.frombuffer(b"".join(batch["signature"].to_pylist()), np.uint8).reshape(
-            -1, SIGNATURE_BYTES
-        )
+        # Earlier releases stored only the first half.
+        padded = b"".join(value.ljust(SIGNATURE_BYTES, b"\0") for value in batch["signature"].to_pylist())
+        values = np.frombuffer(padded, np.uint8).reshape(-1, SIGNATURE_BYTES)
         signatures[found[found >= 0]], stored[found[found >= 0]] = values[found >= 0], True
     return signatures[inverse], stored[inverse]
 

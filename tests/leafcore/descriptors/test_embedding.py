@@ -106,13 +106,14 @@ def ellipses():
 @pytest.mark.parametrize(
     ("recipe", "pinned"),
     [
-        ("leaf-deep", [-0.275, -0.988, -0.715, -0.025, 2.189, -1.728, -0.04, 0.404]),
+        (None, [-0.275, -0.988, -0.715, -0.025, 2.189, -1.728, -0.04, 0.404]),
+        ("leaf-deep", [0.152, -0.742, -0.453, -1.195, 0.987, 0.173, -0.054, 0.832]),
         ("sheet", [-0.353, 0.249, -0.133, 0.515, 1.757, -1.116, -0.943, 0.308]),
     ],
 )
 def test_released_values_stay(recipe, pinned):
-    embedding = load_recipe(recipe).descriptors["embedding"]
-    values = embedding.describe(ellipses())
+    embedding = load_recipe(recipe).descriptors["embedding"] if recipe else Embedding()
+    values = embedding.model_copy(update={"rim": 0}).describe(ellipses())
     assert embedding.version == 1
     assert values[:: len(values) // 8 + 1] == pytest.approx(pinned, abs=0.01)
 
@@ -124,12 +125,13 @@ def test_a_row_does_not_depend_on_its_batch():
     assert embedding.describe_batch(specimens) == pytest.approx(alone, abs=1e-3)
 
 
-def test_turning_a_leaf_and_changing_its_paper_matter_less_than_taking_another_leaf():
+@pytest.mark.parametrize(("in_place", "share"), [(False, 0.6), (True, 0.75)])
+def test_turning_a_leaf_and_changing_its_paper_matter_less_than_taking_another_leaf(in_place, share):
     scenes = [(0, Scene()), (0, Scene(PAPERS["pink"], angle=130)), (1, Scene())]
     photographs = [stage(*drawn(A, seed), scene)[0] for seed, scene in scenes]
-    span = load_recipe("leaf-deep").spans["embedding"]
-    first, turned, sibling = leafcore.LeafFeatures("leaf-deep").transform(photographs)[:, span]
-    assert distance(first, turned) < 0.6 * distance(first, sibling)
+    recipe = parse_recipe({"name": "deep", "size": 800, "descriptors": {"embedding": {"in_place": in_place}}})
+    first, turned, sibling = leafcore.LeafFeatures(recipe).transform(photographs)
+    assert distance(first, turned) < share * distance(first, sibling)
 
 
 def test_a_sheets_features_are_the_plants_and_not_the_herbariums():

@@ -7,9 +7,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from benchmarks.protocol import load_set
+from leafcore.extraction import find_mask
 from leafcore.images.copies import SIGNATURE_BYTES, near_duplicates, signature
 from leafcore.images.decoding import decode
 from leafcore.images.drawing import SPECIES, draw_leaf, draw_mask
+from leafcore.recipes import load_recipe
 from tests.support.staging import PAPERS, Scene, drawn, stage, surround
 
 COPIES = {
@@ -27,8 +29,11 @@ def copy_of(image, kind):
     return file.getvalue()
 
 
-def pairs(images):
-    rows = np.array([np.frombuffer(signature(decode(image, 800)), np.uint8) for image in images])
+def pairs(images, recipe="leaf"):
+    segmented = (find_mask(image, load_recipe(recipe)) for image in images)
+    rows = np.array(
+        [np.frombuffer(signature(picture, found.labels == 1), np.uint8) for picture, found in segmented]
+    )
     return {tuple(sorted(pair)) for pair in near_duplicates(rows).tolist()}
 
 
@@ -77,7 +82,9 @@ def test_planted_copies_are_found_among_many_rows():
 def test_real_copies_are_joined_and_real_neighbours_are_not(real_data, name):
     paths = load_set(real_data / name)[0][-48:]
     copies = [copy_of(path, kind) for path, kind in zip(paths, COPIES, strict=False)]
-    assert pairs(paths + copies) == {(index, len(paths) + index) for index in range(len(copies))}
+    assert pairs(paths + copies, "sheet" if "sheets" in name else "leaf") == {
+        (index, len(paths) + index) for index in range(len(copies))
+    }
 
 
 @pytest.mark.parametrize("pose", list(Image.Transpose), ids=lambda pose: pose.name)
@@ -87,3 +94,23 @@ def test_turned_and_mirrored_copies_are_joined_to_their_originals_alone(pose):
         copy_of(np.asarray(Image.fromarray(leaf).transpose(pose)), "saved again") for leaf in leaves[::3]
     ]
     assert pairs(leaves + copies) == {(3 * index, len(leaves) + index) for index in range(len(copies))}
+
+
+@pytest.mark.parametrize("corners", ["black", "white"])
+@pytest.mark.parametrize("degrees", [7, 45, 200])
+def test_copies_turned_by_any_angle_are_joined_too(degrees, corners):
+    leaves = [draw_leaf(species, seed, 320) for species in SPECIES for seed in range(2)]
+    turned = (
+        Image.fromarray(leaf).rotate(degrees, Image.BILINEAR, True, fillcolor=corners) for leaf in leaves[::2]
+    )
+    copies = [
+        copy_of(np.asarray(image)[:, :: -1 if index % 2 else 1], "TIFF") for index, image in enumerate(turned)
+    ]
+    assert pairs(leaves + copies) == {(2 * index, len(leaves) + index) for index in range(len(copies))}
+
+
+def test_the_shorter_signatures_of_earlier_releases_match_by_their_frames_alone():
+    rows = np.random.default_rng(0).integers(0, 256, (30, SIGNATURE_BYTES), np.uint8)
+    rows[29] = rows[0]
+    rows[10:, SIGNATURE_BYTES // 2 :] = 0
+    assert {tuple(sorted(pair)) for pair in near_duplicates(rows).tolist()} == {(0, 29)}

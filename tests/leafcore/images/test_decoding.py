@@ -178,6 +178,18 @@ def test_an_icc_profile_is_applied(kind):
     assert decode(linear_half, SIZE).rgb[4, 4].tolist() == pytest.approx([188] * 3, abs=1)
 
 
+def test_the_icc_profile_of_a_jpeg_2000_is_applied():
+    content, profile = saved(np.full((8, 8, 3), 128, np.uint8), "JPEG2000"), linear_profile()
+    header, colour = content.index(b"jp2h") - 4, content.index(b"colr") - 4
+    box = (11 + len(profile)).to_bytes(4) + b"colr\2\0\0" + profile
+    length = int.from_bytes(content[header : header + 4]) + len(box) - 15
+    tagged = (
+        content[:header] + length.to_bytes(4) + content[header + 4 : colour] + box + content[colour + 15 :]
+    )
+    assert decode(content, SIZE).rgb[4, 4].tolist() == [128] * 3
+    assert decode(tagged, SIZE).rgb[4, 4].tolist() == pytest.approx([188] * 3, abs=1)
+
+
 def test_an_srgb_profile_changes_nothing():
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     assert difference(saved(scene(), "PNG", icc_profile=profile), scene()) == 0
@@ -199,7 +211,26 @@ def test_dpi_is_the_stated_one_or_none(kind):
     exif[0x0112] = 1
     assert decode(saved(scene(40, 30), kind, dpi=(300, 300)), SIZE).dpi == 300
     assert decode(saved(scene(40, 30), kind, exif=exif), SIZE).dpi is None
-    assert decode(saved(scene(40, 30), kind, dpi=(300, 150)), SIZE).dpi is None
+    assert decode(saved(scene(40, 30), kind, dpi=(300, 2)), SIZE).dpi is None
+
+
+@pytest.mark.parametrize("size", [50, 160, 1000])
+@pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+def test_unequal_dpi_gives_the_true_proportions(kind, orientation, size):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    picture = decode(saved(scene(320, 240).repeat(2, axis=0), kind, dpi=(300, 600), exif=exif), size)
+    square = decode(saved(scene(320, 240), kind, exif=exif), size)
+    assert np.abs(picture.rgb.astype(int) - square.rgb).mean() < 2
+    assert picture.dpi == pytest.approx((300 * 600) ** 0.5, abs=0.1)
+    assert sorted(picture.original_size) == [320, 480]
+
+
+def test_unequal_dpi_in_exif_counts_too():
+    exif = Image.Exif()
+    exif.update({0x011A: 600, 0x011B: 300, 0x0128: 2})
+    assert decode(saved(scene(80, 30), "JPEG", exif=exif), SIZE).rgb.shape == (30, 40, 3)
 
 
 def test_content_decides_the_format_whatever_the_name(tmp_path):

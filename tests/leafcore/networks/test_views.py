@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from leafcore.networks.views import LEAST_COVER, PATCH, View, cut_out, upright
+from leafcore.networks.views import LEAST_COVER, PATCH, View, cut_out, upright, with_rim
 from leafcore.specimen import Specimen
 from tests.support.leaves import A
 from tests.support.sheets import draw_sheet, draw_sheet_mask
@@ -59,3 +59,22 @@ def test_a_close_up_touches_about_as_many_patches_as_asked(patches):
 def test_an_impossible_view_is_refused(table):
     with pytest.raises(ValidationError):
         View(**table)
+
+
+@pytest.mark.parametrize(("half_length", "shown"), [(140, 204), (10, 69)])
+def test_a_leaf_in_place_stands_upright_on_its_paper_and_a_tiny_one_stays_small(half_length, shown):
+    axes = half_length, half_length // 3
+    mask = cv2.ellipse(np.zeros((300, 400), np.uint8), (170, 150), axes, 25, 0, 360, 1, -1) > 0
+    rgb = np.where(mask[..., None], (40, 110, 50), PAPERS["pink"]).astype(np.uint8)
+    canvas = View(size=224).render_in_place(Specimen(rgb, mask), align=True)
+    x, y, width, height = cv2.boundingRect((canvas.cover > 127).view(np.uint8))
+    assert (x + width / 2, y + height / 2, height) == pytest.approx((112, 112, shown), abs=4)
+    assert canvas.rgb[[0, 112], [0, 112]].tolist() == [list(PAPERS["pink"]), [40, 110, 50]]
+
+
+def test_a_rim_keeps_what_the_mask_missed_and_loses_the_papers_tint():
+    rgb, mask = np.full((40, 40, 3), (220, 200, 160), np.uint8), np.pad(np.ones((20, 20), bool), 10)
+    rgb[mask] = rgb[20, 30] = (55, 100, 40)
+    wider = with_rim(Specimen(rgb, mask), 2)
+    assert wider.mask.sum() == 24 * 24
+    assert wider.rgb[[20, 20, 25], [20, 30, 30]].tolist() == [[55, 100, 40], [64, 128, 64], [255, 255, 255]]

@@ -30,9 +30,13 @@ class ChordsWithASetting(Chords):
 
 @pytest.mark.parametrize("recipe", RELEASED)
 def test_released_recipes_keep_their_fingerprints(recipe):
-    if "embedding" in load_recipe(recipe).descriptors:
+    document = load_recipe(recipe).document
+    # Workspaces and models hold their recipe as it was.
+    document["descriptors"].pop("colour_pairs", None)
+    if "embedding" in document["descriptors"]:
         pytest.importorskip("transformers")
-    assert load_recipe(recipe).fingerprints[-1] == RELEASED[recipe]
+        document["descriptors"]["embedding"] |= {"in_place": False, "rim": 0}
+    assert parse_recipe(document).fingerprints[-1] == RELEASED[recipe]
 
 
 def test_released_descriptors_keep_their_fingerprints():
@@ -66,6 +70,15 @@ def test_a_model_answers_with_a_better_segmenter(tmp_path, monkeypatch):
     model = leafcore.load_model(folder)
     assert model.recipe.fingerprint != before
     assert model.identify(leaf(B, 100))[0].top[0].species == B
+
+
+def test_only_a_new_segmenter_may_move_the_probes_further(tmp_path, monkeypatch):
+    folder, describe = save(files_of(trained()), tmp_path), Chords.describe
+    monkeypatch.setattr(Chords, "describe", lambda self, specimen: 1.06 * describe(self, specimen))
+    with pytest.raises(ModelError, match="chords no longer gives its stored values"):
+        leafcore.load_model(folder)
+    monkeypatch.setattr(PlainBackground, "version", PlainBackground.version + 1)
+    assert leafcore.load_model(folder).species == trained().species
 
 
 def test_a_model_is_refused_once_its_probes_disagree(tmp_path, monkeypatch):

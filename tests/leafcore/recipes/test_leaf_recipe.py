@@ -123,6 +123,14 @@ def test_venation_reads_the_angle_of_side_veins(degrees):
     assert np.degrees(np.arctan2(sine, -cosine)) / 2 == pytest.approx(degrees, abs=4)
 
 
+def test_colour_pairs_share_a_leaf_out_among_its_colours():
+    mask = ellipse(220, 120)
+    along, _ = axes()
+    image = np.where(along[..., None] < 0, (40, 120, 40), (200, 60, 40)).astype(np.uint8)
+    shares = features(image, mask)[LEAF.spans["colour_pairs"]][: 8 * 7].reshape(8, 7) ** 2
+    assert shares.sum(axis=0)[[0, -1]] == pytest.approx([0.5, 0.5], abs=0.02)
+
+
 def test_the_margin_counts_teeth():
     along, across = axes()
     mask = np.hypot(along, across) < 200 + 3 * np.cos(50 * np.arctan2(across, along))
@@ -152,14 +160,19 @@ def test_degenerate_shapes_are_measured(mask, colour):
     assert np.isfinite(features(np.full((*mask.shape, 3), colour, np.uint8), mask)).all()
 
 
-@pytest.mark.parametrize(
-    "box", [np.s_[9, 9], np.s_[9, 5:90], np.s_[9:12, 9:12]], ids=["dot", "line", "speck"]
-)
+@pytest.mark.parametrize("box", [np.s_[9, 9], np.s_[9:12, 9:12]], ids=["dot", "speck"])
 def test_a_speck_is_an_error(box):
     mask = np.zeros((100, 100), bool)
     mask[box] = True
     with pytest.raises(ImageError, match="only a few pixels"):
         features(texture(100, 100), mask)
+
+
+@pytest.mark.parametrize("box", [np.s_[9, 5:90], np.s_[9:11, 9:16]], ids=["hair", "spruce"])
+def test_a_needle_of_a_few_pixels_is_measured(box):
+    mask = np.zeros((100, 100), bool)
+    mask[box] = True
+    assert by_name(texture(100, 100), mask)["blade_form_length"] > 0.4
 
 
 def test_extraction_loads_nothing_slow():

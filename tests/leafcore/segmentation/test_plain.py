@@ -1,17 +1,16 @@
 """What people bring, staged from drawn leaves so that the true mask is known."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import pytest
 
 import leafcore
-from benchmarks.segmentation import overlaps
+from benchmarks.segmentation import judged, published_masks
 from leafcore.errors import ImageError
-from leafcore.extraction import find_mask
+from leafcore.extraction import find_mask, measure_traits
 from leafcore.images.drawing import SPECIES
 from leafcore.recipes import load_recipe
+from tests.support.sheets import draw_ruler
 from tests.support.staging import PAPERS, Scene, drawn, jpeg, overlap, phone_scene, stage, surround
 
 SERRATE, ENTIRE, LINEAR, CORDATE, LOBED, PALMATE, TRIFID, PINNATE = SPECIES
@@ -126,7 +125,7 @@ def test_leaflets_on_a_faint_stalk_are_one_leaf():
     for x in (140, 360):
         cv2.ellipse(rgb, (x, 250), (95, 45), 0, 0, 360, (50, 110, 50), cv2.FILLED)
     found = find_mask(rgb, load_recipe("leaf"))[1]
-    assert found.objects == 1
+    assert found.count == 1
     assert found.mask[250, [140, 360]].all()
     assert cv2.connectedComponents(found.mask.view(np.uint8))[0] == 2
 
@@ -158,12 +157,74 @@ def test_transparent_padding_is_no_cut_out():
     assert overlap(leafcore.segment(rgba), np.pad(truth, ((60, 60), (0, 0)))) > 0.94
 
 
-def test_the_larger_of_two_leaves_is_taken():
-    large, truth = stage(*drawn(ENTIRE), Scene(size=(400, 400)))
-    small, _ = stage(*drawn(SERRATE), replace(Scene(size=(400, 400)), span=0.5))
-    found = find_mask(np.hstack([small, large]), load_recipe("leaf"))[1]
-    assert found.objects == 2
-    assert overlap(found.mask, np.pad(truth, ((0, 0), (400, 0)))) > 0.95
+@pytest.mark.parametrize("colour", [(0, 0, 0), (90, 90, 90), (30, 30, 200)])
+def test_a_lone_flat_shape_is_measured_whatever_it_is(colour):
+    image = np.full((300, 400, 3), 250, np.uint8)
+    image[100:200, 100:300] = colour
+    assert np.array_equal(leafcore.segment(image), image[..., 0] < 250)
+
+
+def ruler(image):
+    draw_ruler(image, 560, 90, ground=(200, 160, 80), ink=40)
+
+
+def scale_card(image):
+    image[360:460, 470:630] = 20
+    for patch, colour in enumerate([(200, 40, 40), (50, 150, 60), (40, 60, 190), (230, 210, 40)]):
+        image[425:450, 480 + 36 * patch : 510 + 36 * patch] = colour
+    cv2.putText(image, "0    5 cm", (482, 400), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (240, 240, 240), 2)
+
+
+def coin(image):
+    cv2.circle(image, (570, 100), 45, (184, 150, 70), cv2.FILLED, cv2.LINE_AA)
+    cv2.circle(image, (570, 100), 39, (140, 110, 50), 2, cv2.LINE_AA)
+    cv2.putText(image, "20", (548, 112), cv2.FONT_HERSHEY_SIMPLEX, 1.1, (140, 110, 50), 2)
+
+
+def tag(image):
+    image[20:100, 15:160] = (205, 175, 120)
+    for line in range(3):
+        cv2.putText(
+            image, "Plot 7, tree 12", (22, 42 + 22 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (30, 30, 60)
+        )
+
+
+def finger(image):
+    cv2.line(image, (-20, 470), (130, 390), (214, 160, 132), 62, cv2.LINE_AA)
+    cv2.ellipse(image, (128, 391), (22, 17), -28, 0, 360, (228, 184, 168), cv2.FILLED, cv2.LINE_AA)
+
+
+def dim_corners(image):
+    y, x = np.mgrid[-1:1:480j, -1:1:640j]
+    image[:] = image * (1 - 0.7 * ((x * x + y * y) / 2) ** 3)[..., None]
+
+
+def hard_shadow(image):
+    image[:, 340:] = image[:, 340:] * (0.45, 0.47, 0.52)
+
+
+def glare(image):
+    y, x = np.mgrid[:480, :640]
+    image[:] = (
+        255 - (255 - image) * (1 - 0.95 * np.exp(-((x - 540) ** 2 + (y - 120) ** 2) / 70**2))[..., None]
+    )
+
+
+@pytest.mark.parametrize("paper", ["white", "grey", "blue"])
+@pytest.mark.parametrize("species", [SERRATE, LINEAR])
+@pytest.mark.parametrize("add", [ruler, scale_card, coin, tag, finger, dim_corners, hard_shadow, glare])
+def test_what_is_no_plant_stays_out(add, species, paper):
+    photograph, truth = stage(*drawn(species), Scene(PAPERS[paper], shadow=0.2, angle=30, span=0.7))
+    add(photograph)
+    assert found_share(photograph, truth) > 0.9
+
+
+@pytest.mark.parametrize("add", [ruler, scale_card, tag])
+def test_clutter_alone_is_no_leaf(add):
+    photograph = np.full((480, 640, 3), PAPERS["white"], np.uint8)
+    add(photograph)
+    with pytest.raises(ImageError, match="no leaf found"):
+        leafcore.segment(jpeg(photograph))
 
 
 @pytest.mark.parametrize("paper", PAPERS)
@@ -175,6 +236,22 @@ def test_bare_paper_is_an_error(paper):
 
 @pytest.mark.real_data
 def test_real_photographs_match_their_published_masks(real_data):
-    scores = overlaps(real_data, every=3)
+    scores, _ = judged(published_masks(real_data, every=3))
     assert scores.mean() > 0.965
     assert scores.min() > 0.8
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    ("file", "trait", "expected"),
+    [
+        ("drawn-ruler-near.jpg", "area", 4892 * (100 / 25.4) ** 2),
+        ("drawn-cream-margin.jpg", "area", 4892 * (100 / 25.4) ** 2),
+        ("scale-card.jpg", "area", 50_760),
+        ("needles-cut.jpg", "length", 365),
+        ("drawn-300x600-dpi.jpg", "elongation", 0.57),
+    ],
+)
+def test_hard_cases_measure_right(real_data, file, trait, expected):
+    [leaf] = measure_traits(real_data / "hard-cases/leaves" / file, "leaf")
+    assert leaf[trait] == pytest.approx(expected, rel=0.025)

@@ -1,7 +1,9 @@
 import cv2
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
+from benchmarks.segmentation import drawn_scenes, judged, warned
 from leafcore.extraction import extract
 from leafcore.images.decoding import decode
 from leafcore.images.drawing import SPECIES
@@ -23,12 +25,18 @@ def faded(image):
     return (image * 0.11 + 100).astype(np.uint8)
 
 
+def on_black(gain):
+    return np.clip(photograph(paper=PAPERS["black"]) * gain, 0, 255).astype(np.uint8)
+
+
 FAULTS = {
     "touches_frame": lambda: photograph()[:, 300:],
     "several_objects": lambda: np.hstack([photograph(), photograph(span=0.6)]),
     "low_contrast": lambda: faded(photograph()),
-    "too_small": lambda: photograph(span=0.15),
+    "too_few_pixels": lambda: photograph(size=(240, 180)),
     "blurred": lambda: cv2.GaussianBlur(photograph(), (0, 0), 4),
+    "underexposed": lambda: (photograph() * 0.2).astype(np.uint8),
+    "overexposed": lambda: on_black(2.4),
 }
 
 
@@ -43,12 +51,25 @@ def test_a_good_photograph_has_no_flags(species, paper):
 @pytest.mark.parametrize("flag", FAULTS)
 def test_each_fault_raises_its_own_flag_and_lowers_the_score(flag):
     found = quality(FAULTS[flag]())
-    assert found.flags == (flag,)
-    assert 0 < found.score <= 0.8 < quality(photograph()).score
+    assert set(found.flags) - {"doubtful_mask"} == {flag}
+    assert 0 < found.score < quality(photograph()).score
 
 
-def test_a_leaf_that_fills_a_thumbnail_is_too_small():
-    assert quality(photograph(size=(96, 96))).flags == ("too_small",)
+@pytest.mark.parametrize("scene", [{"size": (96, 96)}, {"span": 0.15}], ids=["thumbnail", "far away"])
+def test_a_tiny_leaf_is_too_small(scene):
+    assert quality(photograph(**scene)).flags == ("too_small", "too_few_pixels")
+
+
+def test_a_silhouette_is_not_badly_exposed():
+    mask = drawn(SPECIES[1])[1]
+    assert quality(mask).flags == quality(~mask).flags == ()
+
+
+def test_wrong_masks_are_doubted_or_ranked_worst():
+    overlaps, qualities = judged(drawn_scenes(120))
+    scores, wrong = np.array([found.score for found in qualities]), overlaps < 0.8
+    assert roc_auc_score(wrong, -scores) > 0.85
+    assert warned(qualities)[wrong].mean() > 0.7 > 0.2 > warned(qualities)[overlaps > 0.9].mean()
 
 
 def test_the_score_falls_as_the_mask_gets_worse():
@@ -56,7 +77,7 @@ def test_the_score_falls_as_the_mask_gets_worse():
     bitten = truth & (np.arange(640) < np.argwhere(truth)[:, 1].mean())
     swollen = cv2.dilate(truth.view(np.uint8), np.ones((21, 21))).view(bool)
     right, partly, wrong = (
-        assess(decode(image, 800), Segmentation(m)).score for m in (truth, bitten, swollen)
+        assess(decode(image, 800), Segmentation(m.view(np.uint8))).score for m in (truth, bitten, swollen)
     )
     assert right > partly + 0.1 > wrong + 0.2
 

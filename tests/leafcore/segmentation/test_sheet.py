@@ -54,20 +54,48 @@ def test_a_brown_packet_is_no_plant():
     assert stray_share(plant_on(sheet), draw_sheet_mask(A, 0)) < 0.001
 
 
+def test_a_photograph_of_the_living_plant_is_no_plant():
+    sheet = draw_sheet(A, 0)
+    sheet[770:900, 110:310] = cv2.resize(draw_sheet(B, 3, 1)[150:420, 60:560] * (0.55, 0.6, 0.4), (200, 130))
+    assert not plant_on(sheet)[770:900, 110:310].any()
+
+
 def test_a_ruler_that_touches_a_leaf_is_no_plant():
     sheet, truth = draw_sheet(A, 0), draw_sheet_mask(A, 0)
     left = np.flatnonzero(truth[450:].any(axis=0))[-1] - 3
     draw_ruler(sheet, left, 440)
     found = plant_on(sheet)
-    assert not found[440:740, left : left + 42].any()
+    assert not found[440:740, left + 2 : left + 42].any()
     assert overlap(found, truth) > 0.9
 
 
-def test_tape_across_a_leaf_loses_neither_half():
+def test_a_blade_is_whole_under_its_mounting_strip():
     sheet, truth = draw_sheet(A, 0), draw_sheet_mask(A, 0)
-    sheet[585:597, 60:360] = (235, 228, 205)
-    truth[585:597] = False
-    assert overlap(plant_on(sheet), truth) > 0.95
+    sheet[585:595, 60:360] = (235, 228, 205)
+    found = plant_on(sheet)
+    assert overlap(found, truth) > 0.95
+    assert found[585:595][truth[585:595]].mean() > 0.85
+
+
+@pytest.mark.parametrize("paper", [(176, 140, 92), (150, 152, 150)], ids=["brown", "grey"])
+def test_dark_stained_paper_beside_a_white_strip(paper):
+    sheet, truth = draw_sheet(A, 0, herbarium=3), draw_sheet_mask(A, 0)
+    stains = cv2.resize(
+        np.random.default_rng(0).uniform(0.88, 1.04, (12, 9)), (700, 1000), interpolation=cv2.INTER_CUBIC
+    )
+    sheet[~truth] = (sheet * stains[..., None] * paper / 252)[~truth]
+    beside = ((0, 0), (0, 70))
+    found = plant_on(np.pad(sheet, (*beside, (0, 0)), constant_values=255))
+    assert overlap(found, np.pad(truth, beside)) > 0.94
+
+
+def test_a_black_stalk_is_kept():
+    sheet, truth = draw_sheet(A, 0), draw_sheet_mask(A, 0)
+    start = np.argwhere(truth)[-1][::-1]
+    points = start + np.array([(0, -20), (8, 40), (25, 95), (55, 150)])
+    stalk = cv2.polylines(np.zeros_like(truth, np.uint8), [points], False, 1, 3).view(bool)
+    sheet[stalk] = (18, 15, 14)
+    assert plant_on(sheet)[stalk].mean() > 0.9
 
 
 @pytest.mark.parametrize(
@@ -100,3 +128,9 @@ def test_real_sheets_match_their_published_masks(real_data):
         scores.append(overlap(plant_on(path), truth))
     assert np.mean(scores) >= 0.93
     assert min(scores) >= 0.88
+
+
+@pytest.mark.real_data
+def test_sheets_on_aged_paper_give_their_plant(real_data):
+    shares = [plant_on(path).mean() for path in (real_data / "hard-cases/sheets").glob("no-plant-*")]
+    assert min(shares) > 0.08

@@ -21,7 +21,7 @@ def test_holes_are_filled_and_only_sizeable_neighbours_are_counted(segmenter):
     grey[5:15, 5:15] = grey[420:490, 420:490] = 90
     found = segmenter.segment(picture_of(grey))
     assert np.array_equal(found.mask, LEAF)
-    assert found.objects == 2
+    assert (found.count, found.left_out) == (1, 1)
 
 
 def test_the_fixed_threshold_lies_between_234_and_235():
