@@ -19,8 +19,9 @@ from typing import TypeVar
 from uuid import UUID
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from leafflow_tasks.labels.matching import match_labels
-from leafflow_tasks.labels.store import update_labels
+import pyarrow as pa
+
+from leafflow_tasks.labels.store import LabelSummary, label_collection
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.workspace import Workspace
@@ -114,16 +115,16 @@ def main() -> None:
         write_archive(path.with_suffix(".part"), options.records)
         path.with_suffix(".part").rename(path)
     images = [f"{number // 1000:05}/ABC{number:08}_lg.jpg" for number in range(options.images)]
-    match = measured(lambda: match_labels(path, images), "join")
+    listed = pa.table({"path": images})
     with TemporaryDirectory(dir=options.folder) as root:
-        workspace, collection = Workspace.create(root), Collection("scans", root, {}, str(path))
+        workspace, collection = Workspace.create(root), Collection("scans", root, {}, [str(path.resolve())])
 
-        def store() -> int:
+        def label() -> LabelSummary:
             with snapshot(workspace) as current:
-                return update_labels(workspace, current, collection, images, match).changed
+                return label_collection(workspace, current, collection, listed)[1]
 
-        changed = [measured(store, stage) for stage in ("store", "store again")]
-    print(f"{changed[0]:,} labels stored, then {changed[1]:,}; {len(match.missing_links):,} missing links")
+        first, again = (measured(label, stage) for stage in ("join and store", "again"))
+    print(f"{first.changed:,} labels stored, then {again.changed:,}; {first.missing_images:,} missing links")
 
 
 if __name__ == "__main__":

@@ -76,6 +76,8 @@ def changes(truth: Array, random: np.random.Generator) -> Iterator[tuple[str, bo
         before = replace(mistaken, nights=0 * mistaken.nights)
         return before, before.relabelled(at, truth[mistaken.rows[at]])
 
+    # Like the other names, so that only the images can give a mistake away.
+    renamed, misspelt = f"R{a.lower()}", f"M{a.lower()}"
     twentieth, scanned = some[: len(some) // 20], spare[:40]
     yield "10 more images", True, base, added(ten)
     yield "half as many again", True, base, added(spare)
@@ -88,10 +90,10 @@ def changes(truth: Array, random: np.random.Generator) -> Iterator[tuple[str, bo
     )
     yield "two new species", True, base, added(np.concatenate([of[new], of[other]]))
     yield "a new species of 3", True, base, added(of[new][:3])
-    yield "a species renamed", True, base, base.relabelled(old_a, "renamed")
+    yield "a species renamed", True, base, base.relabelled(old_a, renamed)
     yield "5% of labels put right", True, *put_right(base.relabelled(twentieth, wrong(kept[twentieth])))
     yield "a third of a species put right", True, *put_right(base.relabelled(old_b[::3], a))
-    yield "a misspelt name merged", True, *put_right(base.relabelled(old_a[:3], "misspelt"))
+    yield "a misspelt name merged", True, *put_right(base.relabelled(old_a[:3], misspelt))
     yield "a species split off", True, *put_right(base.plus(of[new][: len(old_a)], a))
 
     yield "10 wrong labels", False, base, base.plus(ten, wrong(ten))
@@ -101,7 +103,7 @@ def changes(truth: Array, random: np.random.Generator) -> Iterator[tuple[str, bo
     yield "40 wrong from another scanner", False, base, base.plus(scanned + len(truth), wrong(scanned))
     yield "10 old labels made wrong", False, base, base.relabelled(some[:10], wrong(kept[some[:10]]))
     yield "two species swapped", False, base, base.relabelled(old_a, b).relabelled(old_b, a)
-    yield "half a species misspelt", False, base, base.relabelled(old_a[::2], "misspelt")
+    yield "half a species misspelt", False, base, base.relabelled(old_a[::2], misspelt)
     yield "a new species under an old name", False, base, base.plus(of[new][:10], a)
 
 

@@ -25,10 +25,12 @@ _DOUBT = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(
-    r"[\W_]*(?:n/?a|nan|null|none|s\.? ?n|spp?|no name|not determined)?[\W_]*"
+    r"[\W_]*(?:n/?a|nan|null|none|s\.? ?n|spp?|no name|not determined|undefined)?[\W_]*"
     r"|#(?:ref|value|name|num|div/0)[!?]?",
     re.I,
 )
+_EITHER = re.compile(r"(?<=[\w.)'])(?: ?[/+|] ?|[ _](?:or|and/or|vel|oder|ou)[ _])(?=[^\W\d_])", re.I)
+_BOTH = re.compile(r" ?[&;] ?|[ _](?:and|with|et|und)[ _]")
 _EMPHASIS = re.compile(r"</?(?:i|em|b)>|&nbsp;|(?:^|(?<=\s))\*+(?=[A-Z])|(?<=[a-z.])\*+(?!\S)")
 _WORD = re.compile(r"(?<!\S)'[^\s'].*?'(?!\S)|\([^()]*\)|×|[^\s(×]+|\S")
 _LATIN = re.compile(r"[A-Za-z]{2,}(?:-[A-Za-z]+)*")
@@ -79,8 +81,9 @@ def parse_name(text: str) -> Taxon:
     plain = _tidy(re.sub(r"[(\[]\s*[)\]]", " ", plain))
     if is_placeholder(plain):
         return Taxon("", None, None, False)
-    taxon = _Parser(plain, keep_all=False).taxon() or Taxon(plain, plain, None, True)
-    return replace(taxon, certain=not doubts)
+    first = _first_of_several(plain)
+    taxon = _Parser(first, keep_all=False).taxon() or Taxon(first, first, None, True)
+    return replace(taxon, certain=not doubts and first == plain)
 
 
 def folder_class(text: str) -> str:
@@ -114,6 +117,29 @@ def is_doubtful(qualifier: str) -> bool:
         return "?" in qualifier
     words = map(_bare, qualifier.split())
     return not all(_CONCEPT.fullmatch(word) or word in _RANKS or word in ("sensu", "sp") for word in words)
+
+
+def _first_of_several(text: str) -> str:
+    """The text up to where a second name begins, as in "A / B", "A & B" and "A or b"."""
+    masked = re.sub(r"(?<!\S)'[^']*'", lambda cultivar: "'" * len(cultivar[0]), text.translate(_QUOTES))
+    cuts = [found.start() for found in _EITHER.finditer(masked)]
+    for found in _BOTH.finditer(masked):
+        before, after = (
+            part.replace("_", " ").split() for part in (text[: found.start()], text[found.end() :])
+        )
+        if before and after and (len(before) == 1 or _is_epithet(before[-1]) or _begins_a_name(after)):
+            cuts.append(found.start())
+    return text[: min(cuts, default=len(text))]
+
+
+def _is_epithet(word: str) -> bool:
+    latin = word.islower() and _LATIN.fullmatch(word) is not None
+    return latin and not (_is_link(word) or _is_marker(word) or _CONCEPT.fullmatch(word))
+
+
+def _begins_a_name(words: list[str]) -> bool:
+    genus = re.fullmatch(r"[A-Z](?:\.|[a-z]+)", words[0]) and len(words) > 1
+    return _is_epithet(words[0]) or bool(genus and (_is_epithet(words[1]) or words[1] in ("sp.", "sp")))
 
 
 def _tidy(text: str) -> str:

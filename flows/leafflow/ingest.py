@@ -1,6 +1,6 @@
 """The ingest flow: list, label, describe what is new, report."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from prefect import flow
@@ -12,12 +12,14 @@ from leafflow_tasks.ingest.applying import apply_changes, merge_small_files
 from leafflow_tasks.ingest.changes import Changes, find_changes
 from leafflow_tasks.ingest.counts import check_failures, count_images
 from leafflow_tasks.ingest.listing import list_collection
+from leafflow_tasks.ingest.settling import Settled, settle_collection
 from leafflow_tasks.ingest.sheet_check import refuse_sheets
+from leafflow_tasks.labels.conflicts import conflicts_of
 from leafflow_tasks.labels.store import LabelSummary, label_collection
+from leafflow_tasks.labels.synonyms import load_synonyms
 from leafflow_tasks.reports.ingest import worst_masks, write_ingest_report
 from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.catalogue import snapshot
-from leafflow_tasks.store.collections import Collection, settle_collection
 from leafflow_tasks.store.workspace import Workspace
 
 
@@ -31,14 +33,18 @@ def ingest(intake: Intake, retry_failed: bool = False, settings: Settings | None
 
 def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) -> dict[str, Any]:
     workspace, cluster, settings = context.workspace, context.cluster, context.settings
-    collection, changes, labels = _planning_stages(context, intake, retry_failed)
+    synonyms = load_synonyms(settings.synonyms)
+    settled, changes, labels = _planning_stages(context, intake, retry_failed)
+    collection = settled.collection
     applied = stage(
         "Describe images", apply_changes, workspace, cluster, collection, changes, settings.image_timeout
     )
     counts = stage("Count", count_images, workspace, collection, changes, applied)
-    result = {"collection": collection.name, **asdict(counts), "labels": asdict(labels), "report": None}
+    result = {"collection": collection.name, "moved_from": settled.moved_from, **asdict(counts)}
+    result |= {"labels": asdict(labels), "report": None}
     tried = len(changes.fresh)
     del changes  # It may list millions of images, and the report needs the memory.
+    result |= stage("Find conflicts", conflicts_of, workspace, collection.name, synonyms)
     if tried or counts.removed or labels.changed:
         worst = worst_masks(collection, applied)
         result["report"] = stage(
@@ -53,17 +59,12 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
 
 def _planning_stages(
     context: Context, intake: Intake, retry_failed: bool
-) -> tuple[Collection, Changes, LabelSummary]:
+) -> tuple[Settled, Changes, LabelSummary]:
     workspace, settings = context.workspace, context.settings
-    collection = settle_collection(
-        workspace,
-        locate(intake.source),
-        intake.collection,
-        intake.recipe or settings.recipe,
-        intake.labels,
-        intake.pattern,
-        intake.masks,
-    )
+    options = intake.model_dump(include={"labels", "pattern", "masks", "folder_labels"})
+    recipe = intake.recipe or settings.recipe
+    settled = settle_collection(workspace, locate(intake.source), intake.collection, recipe, **options)
+    collection = settled.collection
     with snapshot(workspace) as current:
         listing = stage("List images", list_collection, collection)
         changes = stage("Find what is new", find_changes, current, collection, listing, retry_failed)
@@ -71,6 +72,6 @@ def _planning_stages(
             context.cluster.start()
         refuse_sheets(collection, changes, settings.image_timeout)
         collection, labels = stage(
-            "Update labels", label_collection, workspace, current, collection, listing.images
+            "Update labels", label_collection, workspace, current, collection, listing.images, settled.added
         )
-    return collection, changes, labels
+    return replace(settled, collection=collection), changes, labels

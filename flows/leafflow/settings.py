@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from leafcore.errors import InputError, first_problem, suggest
@@ -26,14 +26,34 @@ class _Strict(BaseModel):
 
 
 class Intake(_Strict):
-    """What to ingest. What is left out stays as the collection remembers it, and "" forgets it."""
+    """What to ingest. What is left out stays as the collection remembers it, and "" forgets it.
+
+    One table of `labels` is laid over those that the collection has. A list is all of them, the lowest first.
+    """
 
     source: str
     collection: str | None = None
     recipe: str | None = None
-    labels: str | None = None
+    labels: str | list[str] | None = None
     pattern: str | None = None
     masks: str | None = None
+    folder_labels: Literal["auto", "off"] | int | None = None
+
+    @field_validator("folder_labels", mode="before")
+    @classmethod
+    def _as_typed(cls, value: object) -> object:
+        text = str(value).strip().lower()
+        if value is None or text in ("auto", "off"):
+            return value and text
+        if not text.isdecimal() or not int(text):
+            raise ValueError('give "auto", "off", or a depth, which is 1 for the folders in the source')
+        return int(text)
+
+    @property
+    def files(self) -> list[str]:
+        """All that it names on a disk or in S3."""
+        tables = self.labels if isinstance(self.labels, list) else [self.labels]
+        return [path for path in (self.source, *tables, self.masks) if path]
 
 
 class Scheduled(Intake):

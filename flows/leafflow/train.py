@@ -12,8 +12,9 @@ from leafcore.recipes.candidates import list_candidates
 from leafcore.training.choice import cross_validate
 from leafcore.training.gate import Decision
 from leafflow.context import Context, open_context, stage
-from leafflow.monitoring.training import show_model
+from leafflow.monitoring.training import show_missing, show_model
 from leafflow.settings import Settings, load_settings
+from leafflow_tasks.ingest.removal import missing_collections
 from leafflow_tasks.labels.classes import Selection
 from leafflow_tasks.labels.synonyms import load_synonyms
 from leafflow_tasks.reports.model import model_page
@@ -55,7 +56,7 @@ def train_stages(
     settings, workspace, cluster = context.settings, context.workspace, context.cluster
     name = model_name(recipe, settings.rank, collections, name)
     candidates = list_candidates(recipe.training, classifiers)
-    synonyms = load_synonyms(settings.synonyms) if settings.synonyms else None
+    synonyms = load_synonyms(settings.synonyms)
     selection = Selection(
         collections, settings.rank, synonyms, settings.hold_out, settings.min_specimens, settings.seed
     )
@@ -64,8 +65,10 @@ def train_stages(
     data = stage(
         "Select training images", select_training_set, cluster, store, selection, settings.image_timeout
     )
+    missing = {"missing_collections": missing_collections(workspace, collections)}
+    show_missing(missing["missing_collections"])
     if only_if_changed and (latest := trained_on(registry, name, data, recipe)):
-        return _resuming_stages(registry, latest)
+        return _resuming_stages(registry, latest) | missing
     features = load_features(cluster, store, data.images)
     validated = stage(
         "Compare classifiers", cross_validate, features, data.rows, recipe.training, candidates, cluster
@@ -81,6 +84,7 @@ def train_stages(
         "promoted": decision.promote,
         "reason": decision.reason,
         "trained": True,
+        **missing,
     }
 
 

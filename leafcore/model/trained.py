@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from leafcore.arrays import Array
+from leafcore.arrays import Array, Mask
 from leafcore.classifiers.predictors import (
     KEEP_KNOWN,
     Weights,
@@ -82,10 +83,10 @@ class Model:
             raise InputError(
                 "keep_known must be above 0 and at most 1, top at least 1, and similar at least 0"
             )
-        features = squashed(np.concatenate(leaves), self.weights.pipeline.squash)
+        likenesses = self.most_similar(measured := np.concatenate(leaves), similar)
+        features = squashed(measured, self.weights.pipeline.squash)
         probabilities = self.weights.pipeline.probabilities_of_squashed(features)
         familiarity = self.familiarity(features)
-        likenesses = self._most_similar(features, similar)
 
         def answer_leaf(source: str, row: int, ranked: int, flags: list[str]) -> Identification:
             order = np.argsort(-probabilities[row], kind="stable")[:ranked]
@@ -114,15 +115,22 @@ class Model:
         familiarity: Array = np.interp(novelty, levels, shares, right=0)
         return familiarity
 
-    def _most_similar(self, features: Array, count: int) -> list[list[Similar]]:
-        if not count:
-            return [[] for _ in features]
+    @cached_property
+    def examples(self) -> list[str]:
+        """The sources of the training images that `most_similar` searches, as they were in training."""
+        return self.weights.gallery.sources.tobytes().decode().split("\0")
+
+    def most_similar(self, features: Array, count: int, among: Mask | None = None) -> list[list[Similar]]:
+        """For each row of stored features, the nearest of the `examples`, or of some `among` them."""
         gallery = self.weights.gallery
-        sources = gallery.sources.tobytes().decode().split("\0")
-        points, found = gallery.projection.apply(features), []
+        if not (count := min(count, len(gallery.points) if among is None else int(among.sum()))):
+            return [[] for _ in features]
+        sources, found = self.examples, []
+        points = gallery.projection.apply(squashed(features, self.weights.pipeline.squash))
         for rows in chunks(len(points), len(gallery.points)):
             for distances in np.sqrt(squared_distances(points[rows], gallery.points) / points.shape[1]):
-                nearest = np.argpartition(distances, min(count, len(distances)) - 1)[:count]
+                eligible = distances if among is None else np.where(among, distances, np.inf)
+                nearest = np.argpartition(eligible, count - 1)[:count]
                 found.append(
                     [
                         Similar(sources[at], self.species[gallery.labels[at]], float(distances[at]))

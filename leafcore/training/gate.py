@@ -8,6 +8,7 @@ from scipy import stats
 
 from leafcore.arrays import Array, Mask
 from leafcore.classifiers.predictors import KEEP_KNOWN
+from leafcore.name_forms import SCIENTIFIC, form_of
 
 _CONFIDENT = 0.8
 _WORSE_LEVEL = 0.025
@@ -16,6 +17,7 @@ _DISPUTE_LEVEL = 0.01
 _PAST_LABELS = 100
 _EXTRA_DISPUTES = 0.02
 _MIXED, _FEWEST_MIXED = 0.25, 4
+_LOST, _FEWEST_LOST = 0.1, 5
 _LISTED = 200
 
 
@@ -77,12 +79,15 @@ def decide_promotion(
     shared = np.flatnonzero(lineage.earlier >= 0)
     if not len(shared):
         return Decision(False, "it shares no specimen with the production model, so they cannot be compared")
+    odd_names = _check_forms(present.species, new.species)
     names, classes = _common_classes(present, new, lineage.earlier, synonyms)
     present = Record(names, classes[present.labels], present.groups, _renamed(present.opinions, classes))
     new, lineage = replace(new, species=names), replace(lineage, added=_renamed(lineage.added, classes))
     findings = [
         _compare(present, new, lineage.earlier[shared], shared, tolerance),
-        _check_species(present, new, lineage.earlier[shared], shared, tolerance),
+        odd_names,
+        _check_species(present, new, lineage.earlier[shared], shared, tolerance)
+        or _check_images(present, new, lineage.earlier[shared], tolerance),
         _check_labels(present, new, lineage),
     ]
     promote = all(finding.promote for finding in findings if finding)
@@ -157,6 +162,33 @@ def _check_species(
                 f"{new.species[newcomer]}, which may be the same plant under another name",
             )
     return None
+
+
+def _check_images(present: Record, new: Record, old_rows: Array, tolerance: float) -> Decision | None:
+    """Accuracy on the images that remain says nothing of those that were away."""
+    before = np.bincount(present.labels, minlength=len(new.species))
+    lost = before - np.bincount(present.labels[old_rows], minlength=len(new.species))
+    of_halved_species = lost[2 * lost > before].sum()
+    overall = lost.sum() >= _FEWEST_LOST and lost.sum() > max(_LOST, tolerance) * before.sum()
+    if overall or (of_halved_species >= _FEWEST_LOST and of_halved_species > tolerance * before.sum()):
+        return Decision(
+            False,
+            f"it has lost {lost.sum():,} of the production model's {before.sum():,} images, "
+            f"such as {lost.max():,} of {new.species[lost.argmax()]}",
+        )
+    return None
+
+
+def _check_forms(known: list[str], species: list[str]) -> Decision | None:
+    """A date or a folder of daily work may have been taken for a class. A Latin species is always welcome."""
+    forms = {SCIENTIFIC, *map(form_of, known)}
+    if not (odd := [name for name in species if form_of(name) not in forms]):
+        return None
+    return Decision(
+        False,
+        f"{len(odd):,} of its new classes, such as {odd[0]!r}, "
+        f"do not look like the production model's names, such as {known[0]!r}",
+    )
 
 
 def _check_labels(present: Record, new: Record, lineage: Lineage) -> Decision | None:

@@ -72,6 +72,21 @@ def open_workspace(workspace: str | None) -> OpenWorkspace:
     return Workspace.open(settings_from(workspace=workspace).workspace)
 
 
+def check_output(file: str, workspace: str | None) -> None:
+    """No command writes over a table that a curator has filled in and not yet applied."""
+    from leafcore.errors import InputError
+    from leafflow_tasks.storage.uris import locate
+
+    if (target := locate(file)).entry():
+        from leafflow_tasks.labels.review_table import check_replaceable
+
+        try:
+            opened = open_workspace(workspace)
+        except InputError:
+            opened = None
+        check_replaceable(opened, target)
+
+
 def say(result: object, as_json: bool, lines: Iterable[str]) -> None:
     """Print `result` as JSON, or else the summary `lines`."""
     if as_json:

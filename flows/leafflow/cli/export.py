@@ -1,7 +1,7 @@
-"""export features, catalogue, traits, identifications and links."""
+"""export features, catalogue, conflicts, identifications, corrections, traits and links."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -9,8 +9,18 @@ from leafcore.errors import InputError
 from leafflow.cli import common
 from leafflow.server.launch import run_flow
 
+if TYPE_CHECKING:
+    from leafflow_tasks.store.workspace import Workspace
+
 app = common.command_group("Write the workspace's tables as plain files.")
 File = Annotated[str, Argument(metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet or .json file.")]
+Determinations = Annotated[
+    str, Argument(metavar="FILE", help="A table, or a .zip for a Darwin Core Archive.")
+]
+Form = Annotated[
+    Literal["dwc", "symbiota", "plain"],
+    Option("--format", help="Darwin Core, Symbiota's determination import, or leafflow's own columns."),
+]
 
 
 @app.command()
@@ -26,10 +36,10 @@ def features(
     from leafflow_tasks.store.collections import choose_recipe, named_collections
     from leafflow_tasks.store.features import FeatureStore
 
-    opened = common.open_workspace(workspace)
+    opened = _open_for(file, workspace)
     wanted = common.settings_from(recipe=recipe).recipe
     chosen, names = choose_recipe(wanted, named_collections(opened, collection), bool(collection))
-    _done(export_features(FeatureStore(opened, chosen), names, file), file, as_json)
+    _done(export_features(FeatureStore(opened, chosen), names, _synonyms(), file), file, as_json)
 
 
 @app.command()
@@ -41,24 +51,30 @@ def catalogue(
 ) -> None:
     """A row per image, with its status, label and quality flags."""
     from leafflow_tasks.export.tables import export_catalogue
-    from leafflow_tasks.store.collections import named_collections
 
-    opened = common.open_workspace(workspace)
-    _done(
-        export_catalogue(opened, [found.name for found in named_collections(opened, collection)], file),
-        file,
-        as_json,
-    )
+    opened = _open_for(file, workspace)
+    _done(export_catalogue(opened, _names(opened, collection), _synonyms(), file), file, as_json)
+
+
+@app.command()
+def conflicts(
+    file: File,
+    collection: common.Collections = None,
+    workspace: common.Workspace = None,
+    as_json: common.Json = False,
+) -> None:
+    """A row per image whose labels disagree. Fill it in for `review --apply`."""
+    from leafflow_tasks.export.tables import export_conflicts
+
+    opened = _open_for(file, workspace)
+    _done(export_conflicts(opened, _names(opened, collection), _synonyms(), file), file, as_json)
 
 
 @app.command()
 def identifications(
-    file: Annotated[str, Argument(metavar="FILE", help="A table, or a .zip for a Darwin Core Archive.")],
-    form: Annotated[
-        Literal["dwc", "symbiota", "plain"],
-        Option("--format", help="Darwin Core, Symbiota's determination import, or every answer as it is."),
-    ] = "dwc",
-    model: Annotated[str | None, Option("--model", metavar="NAME", help="Only this model's answers.")] = None,
+    file: Determinations,
+    form: Form = "dwc",
+    model: common.Model = None,
     collection: common.Collections = None,
     undetermined: Annotated[
         bool, Option("--undetermined", help="Only specimens that no person has named to species.")
@@ -66,27 +82,50 @@ def identifications(
     workspace: common.Workspace = None,
     as_json: common.Json = False,
 ) -> None:
-    """The latest answers, as determinations to import."""
-    from leafflow_tasks.export.tables import export_identifications
-    from leafflow_tasks.store.collections import named_collections
+    """The answers of the model in production, as determinations to import."""
+    from leafflow_tasks.export.identifications import export_identifications
 
-    opened = common.open_workspace(workspace)
-    if collection:
-        named_collections(opened, collection)
-    _done(export_identifications(opened, file, form, model, collection, undetermined), file, as_json)
+    opened = _open_for(file, workspace)
+    names = _names(opened, collection) if collection else None
+    done = export_identifications(
+        opened, file, form, common.settings_from(model=model).model, names, undetermined
+    )
+    lines = [f"Wrote {done.rows:,} rows to {file}"]
+    if done.outdated:
+        lines.append(
+            f"Left out: {done.outdated:,} images that only other versions have answered; identify them again."
+        )
+    common.say({"file": file, **vars(done)}, as_json, lines)
+
+
+@app.command()
+def corrections(
+    file: Determinations,
+    form: Form = "dwc",
+    collection: common.Collections = None,
+    workspace: common.Workspace = None,
+    as_json: common.Json = False,
+) -> None:
+    """The curators' corrections and confirmations, as determinations to import."""
+    from leafflow_tasks.export.identifications import export_corrections
+
+    opened = _open_for(file, workspace)
+    _done(export_corrections(opened, file, form, _names(opened, collection), _synonyms()), file, as_json)
 
 
 @app.command()
 def links(
-    file: Annotated[str, Argument(metavar="FILE", help="A text file, for a download tool.")],
+    file: Annotated[str, Argument(metavar="FILE", help="A text file, for `curl --config`.")],
     labels: Annotated[str, Option("--labels", metavar="ARCHIVE", help="A Darwin Core Archive or a table.")],
     workspace: common.Workspace = None,
     as_json: common.Json = False,
 ) -> None:
     """The links of all of an archive's images, for when you have none of them yet."""
-    from leafflow_tasks.labels.store import read_labels, write_links
+    from leafflow_tasks.labels.links import write_links
+    from leafflow_tasks.labels.tables import read_labels
     from leafflow_tasks.storage.uris import locate
 
+    common.check_output(file, workspace)
     found = read_labels(locate(labels).uri, [], None).missing_links
     write_links(found, locate(file))
     _done(len(found), file, as_json, "links")
@@ -125,13 +164,31 @@ def traits(
     if (form, (suffix := PurePosixPath(file).suffix).lower()) != ("dwc", ".zip"):
         check_writable(suffix)
     settings = common.settings_from(workspace=workspace, scheduler=scheduler)
-    common.open_workspace(settings.workspace)
+    _open_for(file, workspace)
     check_readable(*filter(None, [scales]))
     scale = Scale(pixels_per_mm, scale_column, scales, use_dpi)
     leaves = run_flow(
         "leafflow.traits:traits", file=file, scale=scale, form=form, collections=collection, settings=settings
     )
     _done(leaves, file, as_json, "leaves or pieces")
+
+
+def _open_for(file: str, workspace: str | None) -> Workspace:
+    common.check_output(file, workspace)
+    return common.open_workspace(workspace)
+
+
+def _names(workspace: Workspace, collections: list[str] | None) -> list[str]:
+    from leafflow_tasks.store.collections import named_collections
+
+    return [collection.name for collection in named_collections(workspace, collections)]
+
+
+def _synonyms() -> dict[str, str] | None:
+    """Copies under a name and its synonym are in no conflict."""
+    from leafflow_tasks.labels.synonyms import load_synonyms
+
+    return load_synonyms(common.settings_from().synonyms)
 
 
 def _done(rows: int, file: str, as_json: bool, unit: str = "rows") -> None:

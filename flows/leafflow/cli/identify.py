@@ -75,6 +75,8 @@ def identify(
     sources = [source for source in sources if source not in unnameable]
     check_readable(*sources, *filter(None, (masks, labels, species_info)))
     opened = common.open_workspace(settings.workspace)
+    if output:
+        common.check_output(output, settings.workspace)
     version = Registry(opened).resolve(settings.model)
     group_by = group_by or ("specimen" if labels else "pattern" if pattern else None)
     ranked = max(top, RANKED_FOR_A_MEAN) if group_by else top

@@ -13,7 +13,7 @@ from contextlib import suppress
 import typer
 
 from leafcore import errors
-from leafflow.cli import export, identify, models, pipeline, reproduce, review, upkeep
+from leafflow.cli import collections, export, identify, models, pipeline, reproduce, review, upkeep
 from leafflow.cli.common import command_group
 
 _EXIT_CODES: dict[type[BaseException], int] = {
@@ -40,6 +40,8 @@ app.command()(pipeline.train)
 app.command()(identify.identify)
 app.add_typer(export.app, name="export")
 app.add_typer(models.app, name="models")
+app.add_typer(collections.app, name="collections")
+app.command()(collections.forget)
 app.command()(reproduce.reproduce)
 app.command()(review.review)
 app.command()(upkeep.status)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from leafcore.errors import InputError, LeafflowError, suggest
+from leafcore.errors import InputError, LeafflowError, first_problem, suggest
 from leafflow.cli import common
 from leafflow.cli.common import say, settings_from
 from leafflow.cli.summaries import ingest_summary, model_summary
@@ -20,8 +20,20 @@ Collection = Annotated[
     str | None, Option("--collection", metavar="NAME", help="The collection's name. [default: the folder's]")
 ]
 Labels = Annotated[
+    list[str] | None,
+    Option(
+        "--labels",
+        metavar="FILE",
+        help="A table or Darwin Core Archive, laid over the collection's own. Several replace those.",
+    ),
+]
+FolderLabels = Annotated[
     str | None,
-    Option("--labels", metavar="FILE", help="A table or Darwin Core Archive. [default: folder names]"),
+    Option(
+        "--folder-labels",
+        metavar="auto|off|DEPTH",
+        help="Which folders are classes. Depth 1 is those directly in SOURCE. [default: auto]",
+    ),
 ]
 Classifiers = Annotated[
     list[str] | None,
@@ -51,7 +63,7 @@ def demo(
     settings = settings_from(workspace=workspace, scheduler=scheduler)
     opened = Workspace.create(settings.workspace)
     folder, fresh = draw_demo(opened)
-    intake = _intake(source=folder.uri, collection=DEMO)
+    intake = _intake(folder.uri, DEMO)
     result = run_flow("leafflow.run:run", intake=intake, settings=settings)
     version = Registry(opened).resolve(f"{result['train']['model']}@{result['train']['version']}")
     answers = version.load().identify([image.read() for image in fresh.values()])
@@ -78,6 +90,7 @@ def run(
     source: Source,
     collection: Collection = None,
     labels: Labels = None,
+    folder_labels: FolderLabels = None,
     pattern: common.Pattern = None,
     masks: common.Masks = None,
     recipe: common.Recipe = None,
@@ -99,7 +112,7 @@ def run(
         hold_out=hold_out,
     )
     _check_names(settings, classifier)
-    intake = _intake(source=source, collection=collection, labels=labels, pattern=pattern, masks=masks)
+    intake = _intake(source, collection, labels, folder_labels=folder_labels, pattern=pattern, masks=masks)
     with _summary_on_failure(_run_summary, as_json):
         result = run_flow("leafflow.run:run", intake=intake, classifiers=classifier, settings=settings)
     say(result, as_json, _run_summary(result))
@@ -109,6 +122,7 @@ def ingest(
     source: Source,
     collection: Collection = None,
     labels: Labels = None,
+    folder_labels: FolderLabels = None,
     pattern: common.Pattern = None,
     masks: common.Masks = None,
     recipe: common.Recipe = None,
@@ -122,7 +136,7 @@ def ingest(
     """Describe the new and changed images of SOURCE, and update their labels."""
     settings = settings_from(workspace=workspace, scheduler=scheduler, recipe=recipe)
     _check_names(settings)
-    intake = _intake(source=source, collection=collection, labels=labels, pattern=pattern, masks=masks)
+    intake = _intake(source, collection, labels, folder_labels=folder_labels, pattern=pattern, masks=masks)
     with _summary_on_failure(ingest_summary, as_json):
         result = run_flow(
             "leafflow.ingest:ingest", intake=intake, retry_failed=retry_failed, settings=settings
@@ -161,13 +175,19 @@ def train(
     say(result, as_json, model_summary(result))
 
 
-def _intake(**options: Any) -> Intake:
+def _intake(source: str, collection: str | None, tables: list[str] | None = None, **options: Any) -> Intake:
     """Catch a mistyped path now, before a server is started or a workspace made."""
+    from pydantic import ValidationError
+
     from leafflow.settings import Intake
     from leafflow_tasks.storage.uris import check_readable
 
-    intake = Intake(**options)
-    check_readable(*filter(None, (intake.source, intake.labels, intake.masks)))
+    labels = tables[0] if tables and len(tables) == 1 else tables or None
+    try:
+        intake = Intake(source=source, collection=collection, labels=labels, **options)
+    except ValidationError as error:
+        raise InputError(f"--folder-labels: {first_problem(error)[1]}") from None
+    check_readable(*intake.files)
     return intake
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from leafflow.cli import common
-from leafflow.cli.pipeline import Labels, Source
+from leafflow.cli.pipeline import Source
 from leafflow.server.launch import run_flow
 from leafflow_tasks.reproduction import PAPERS, RUNS, find_publication
 
@@ -15,7 +15,10 @@ def reproduce(
     source: Source,
     quick: Annotated[bool, Option("--quick", help="Run the headline table alone.")] = False,
     runs: Annotated[int, Option("--runs", min=1, help="How many random splits to average.")] = RUNS,
-    labels: Labels = None,
+    labels: Annotated[
+        str | None,
+        Option("--labels", metavar="FILE", help="A table or Darwin Core Archive. [default: folder names]"),
+    ] = None,
     workspace: common.Workspace = None,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,

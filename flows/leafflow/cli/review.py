@@ -25,7 +25,7 @@ def review(
     workspace: common.Workspace = None,
     as_json: common.Json = False,
 ) -> None:
-    """List the labels that the model doubts, or take in a curator's corrections."""
+    """List conflicts and the labels that the model doubts, or take in a curator's corrections."""
     from leafflow_tasks.labels.corrections import apply_corrections
     from leafflow_tasks.reports.review import write_review
     from leafflow_tasks.storage.uris import check_readable, locate
@@ -38,6 +38,8 @@ def review(
         lines = [
             f"Stored {done.corrected:,} corrections, of {done.images:,} images. The next training uses them."
         ]
+        if done.notes:
+            lines.append(f"Stored {done.notes:,} notes.")
         if done.new_names:
             lines += [
                 "No other label has these names; check their spelling:",
@@ -48,7 +50,8 @@ def review(
     version = Registry(opened).resolve(model, default="latest")
     result = write_review(opened, version, limit, output)
     lines = [
-        f"{version} doubts {result['doubted']:,} labels. Listed, worst first: {len(result['specimens']):,}.",
+        f"{version} doubts {result['doubted']:,} labels, and {result['conflicts']:,} images are in conflict.",
+        f"Listed, conflicts and then the worst first: {len(result['specimens']):,}.",
         f"Page:  {result['report']}",
         f"Table: {result['table']}",
         "Fill in corrected_species, then run `leafflow review --apply FILE`.",

@@ -1,32 +1,40 @@
 """What an ingest and a training run say when they end."""
 
 from collections.abc import Iterator
+from shlex import quote
 from typing import Any
 
 from leafflow.cli.common import columns, first_few
 
 
 def ingest_summary(result: dict[str, Any]) -> Iterator[str]:
-    counts = {key: result[key] for key in ("processed", "unchanged", "duplicates", "removed")}
+    counts = {key: result[key] for key in ("processed", "unchanged", "duplicates", "removed", "forgotten")}
     counts |= {"failed": len(result["failed"]), "other files skipped": result["skipped"]}
     parts = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "processed")
     yield f"Collection {result['collection']}: {result['found']:,} images found, {parts}."
+    if result["moved_from"]:
+        yield f"It has moved here from {result['moved_from']}."
     yield from first_few([f"{row['source']}: {row['reason']}" for row in result["failed"]])
     if result["outdated"]:
         yield f"{result['outdated']:,} images were described again, as this release measures them better."
     if result["still_failed"]:
         yield f"{result['still_failed']:,} images failed earlier; `leafflow export catalogue FILE` says why."
-    if result["conflicts"]:
-        yield "Identical images under different species, which training leaves out:"
-        yield from first_few([" = ".join(conflict["sources"][:4]) for conflict in result["conflicts"]])
     labels = result["labels"]
+    yield from labels["remarks"]
     if labels["report"]:
         unmatched = f"{labels['images_without_row']:,} images have no row, "
         unmatched += f"{labels['rows_without_image']:,} rows no image"
-        yield f"Labels: {labels['changed']:,} changed; {unmatched}. Details: {labels['report']}"
+        yield f"{labels['changed']:,} labels changed; {unmatched}. Details: {labels['report']}"
         yield from first_few(labels["problems"])
     if labels["missing_images"]:
-        yield f"Links to {labels['missing_images']:,} images that the source lacks: {labels['missing_links']}"
+        command = f"curl --config {quote(labels['missing_links'])}"
+        yield f"To fetch the {labels['missing_images']:,} images that the source lacks: {command}"
+    if result["conflicts"]:
+        yield (
+            f"Conflicts keep {result['in_conflict']:,} images out of training. "
+            "`leafflow export conflicts FILE` lists all:"
+        )
+        yield from first_few([f"{case['source']}: {case['detail']}" for case in result["conflicts"]])
     if result["report"]:
         yield f"Report: {result['report']}"
 
@@ -56,6 +64,8 @@ def model_summary(result: dict[str, Any]) -> Iterator[str]:
     if unlabelled := result["left_out"]["unlabelled"]:
         yield f"Left out: {unlabelled:,} images with no certain name at this rank."
     if conflicting := result["left_out"]["conflicting"]:
-        yield f"Left out: {conflicting:,} identical images under different species."
+        yield f"Left out: {conflicting:,} images with an open conflict."
+    for name in result.get("missing_collections", ()):
+        yield f"Still trained on, though its source is missing: {name}. See `leafflow collections remove`."
     yield f"{'Promoted to production' if result['promoted'] else 'Not promoted'}: {result['reason']}."
     yield f"Report: {result['report']}"

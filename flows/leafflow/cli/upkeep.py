@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from leafflow.cli import common
+from leafflow.cli.collections import collection_lines
 from leafflow.cli.models import model_lines
 
 
@@ -14,13 +15,7 @@ def status(workspace: common.Workspace = None, as_json: common.Json = False) -> 
     from leafflow_tasks.store import upkeep
 
     result = upkeep.status(common.open_workspace(workspace))
-    facts = ("images", "labelled", "species", "failed", "recipe", "source")
-    rows = [(row["name"], *map(row.get, facts)) for row in result["collections"]]
-    collections = (
-        common.columns(["collection", *facts], rows)
-        if rows
-        else ["No images yet; run `leafflow ingest SOURCE`."]
-    )
+    collections = collection_lines(result["collections"])
     common.say(
         result,
         as_json,

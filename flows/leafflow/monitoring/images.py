@@ -35,8 +35,12 @@ def show_ingest(result: dict[str, Any]) -> None:
     counts = {key: result[key] for key in _COUNTS} | {"failed": len(failed)}
     get_run_logger().info("%s: %s", name, ", ".join(f"{value:,} {key}" for key, value in counts.items()))
     report = [f"Report: {text(result['report'])}"] if result["report"] else []
-    show("ingest", name, f"Ingest of {text(name)}", table(list(counts), [list(counts.values())]), *report)
+    labels, summary = result["labels"]["remarks"], table(list(counts), [list(counts.values())])
+    get_run_logger().info("%s", " ".join(labels))
+    show("ingest", name, f"Ingest of {text(name)}", summary, *map(text, labels), *report)
     announce("ingest.completed", "collection", name, **counts)
+    if result["conflicts"]:
+        _show_conflicts(name, result["in_conflict"], result["conflicts"])
     if failed:
         show(
             "failed",
@@ -45,3 +49,11 @@ def show_ingest(result: dict[str, Any]) -> None:
             table(["File", "Reason"], ([row["source"], row["reason"]] for row in failed)),
         )
         announce("ingest.images-failed", "collection", name, failed=len(failed), found=result["found"])
+
+
+def _show_conflicts(collection: str, images: int, conflicts: list[dict[str, Any]]) -> None:
+    rows = ((case["source"], case["kind"], case["detail"]) for case in conflicts)
+    advice = f"{images:,} images are not trained on until a curator decides; see `leafflow export conflicts`."
+    show("conflicts", collection, "Conflicts", advice, table(["File", "Kind", "Detail"], rows))
+    kinds = sorted({case["kind"] for case in conflicts})
+    announce("ingest.conflicts", "collection", collection, images=images, kinds=kinds)

@@ -28,6 +28,11 @@ def show_model(version: Version, manifest: pa.Table, decision: Decision, report:
     show("gate", version.name, f"Gate: {text(version)} is {outcome}", *_explained(version, decision))
 
 
+def show_missing(collections: list[str]) -> None:
+    for name in collections:
+        get_run_logger().warning("The source of %s is missing, and its stored images are trained on.", name)
+
+
 def _show_classifiers(version: Version, card: dict[str, Any], report: Location) -> None:
     rows = [(row["classifier"], f"{row['accuracy']:.2%}", f"{row['loss']:.4f}") for row in card["candidates"]]
     show(

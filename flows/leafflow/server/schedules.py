@@ -85,7 +85,7 @@ def _check(settings: Settings) -> None:
             raise InputError(
                 f"collections.{name}.collection in {FILE}: remove it, as the table gives the name"
             )
-        check_readable(entry.source, *filter(None, (entry.labels, entry.masks, settings.synonyms)))
+        check_readable(*entry.files, *filter(None, [settings.synonyms]))
         _schedules(name, entry)
     known = all_collections(Workspace.create(settings.workspace))
     for recipe in {settings.recipe, *(entry.recipe for entry in settings.collections.values())}:
@@ -105,7 +105,7 @@ def _schedules(name: str, entry: Scheduled) -> list[CronSchedule]:
 
 
 def _add_nightly(runner: Runner, name: str, entry: Scheduled, settings: Settings) -> UUID:
-    intake = Intake(**entry.model_dump(include=set(Intake.model_fields)) | {"collection": name})
+    intake = Intake.model_validate(entry.model_dump(include=set(Intake.model_fields)) | {"collection": name})
     parameters: dict[str, Intake | Settings] = {"intake": intake, "settings": settings}
     return _add(
         runner, nightly, name, parameters, schedules=_schedules(name, entry), concurrency_limit=_ALONE

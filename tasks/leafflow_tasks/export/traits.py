@@ -14,9 +14,9 @@ from leafcore.shape.traits import POSITION, TRAITS, Trait
 from leafcore.taxa import is_placeholder
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.cluster.dispatch import map_batches
-from leafflow_tasks.export.darwin_core import RECORD_KEYS, write_measurements
+from leafflow_tasks.export.darwin_core import RECORD_KEYS, RECORD_SQL, write_measurements
 from leafflow_tasks.extract.reading import Unread, read_ahead
-from leafflow_tasks.labels.store import read_column
+from leafflow_tasks.labels.tables import read_column
 from leafflow_tasks.labels.user_columns import stored_column
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import Collection
@@ -33,11 +33,13 @@ _COLUMNS: dict[str, tuple[Trait, str | None]] = {
     for unit in _UNITS[trait.power]
 }
 _ORDER = [("source", "ascending"), ("piece", "ascending")]
+_FOR_ARCHIVES = ["sha256", "occid", "basis"]
 SCHEMA = pa.schema(
     dict.fromkeys(["source", "species", *RECORD_KEYS], pa.string())
     | {"piece": pa.int64()}
     | dict.fromkeys([*POSITION, _SCALE, *_COLUMNS], pa.float64())
     | {"flags": pa.list_(pa.string()), "reason": pa.string()}
+    | dict.fromkeys(_FOR_ARCHIVES, pa.string())
 )
 
 
@@ -74,7 +76,7 @@ def write_traits(rows: pa.Table, file: str, form: Literal["plain", "dwc"]) -> No
     """Write SCHEMA rows as they are, or as MeasurementOrFact."""
     with writing(file) as (stream, suffix):
         if form == "plain":
-            write_table(rows, stream, suffix)
+            write_table(rows.drop_columns(_FOR_ARCHIVES), stream, suffix)
         else:
             facts = pa.concat_tables(_facts(rows, column) for column in _COLUMNS)
             write_measurements(facts.sort_by(_ORDER), stream, suffix)
@@ -82,7 +84,9 @@ def write_traits(rows: pa.Table, file: str, form: Literal["plain", "dwc"]) -> No
 
 def _facts(rows: pa.Table, column: str) -> pa.Table:
     trait, unit = _COLUMNS[column]
-    facts = rows.select(["source", *RECORD_KEYS, "piece", column]).rename_columns({column: "value"})
+    facts = rows.select(["source", *RECORD_KEYS, *_FOR_ARCHIVES, "piece", column]).rename_columns(
+        {column: "value"}
+    )
     for name, text in (("trait", trait.name), ("unit", unit), ("method", trait.method)):
         facts = facts.append_column(name, pa.repeat(pa.scalar(text, pa.string()), len(rows)))
     return facts
@@ -93,7 +97,7 @@ def _images(workspace: Workspace, collection: Collection, scale: Scale, peers: l
     texts: dict[str, str | None] = {}
     with snapshot(workspace) as current:
         images = current.query(
-            f"""SELECT path, source, size, mask, reason, flags, {", ".join(RECORD_KEYS)},
+            f"""SELECT path, source, size, mask, reason, flags, sha256, {RECORD_SQL},
                        if(certain, name, NULL) AS species
                 FROM images LEFT JOIN (SELECT DISTINCT ON (key) key, flags FROM judged) USING (key)
                 WHERE collection = $name ORDER BY path""",

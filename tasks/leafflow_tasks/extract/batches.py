@@ -23,14 +23,14 @@ from leafflow_tasks.storage.delta import DataFile
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.store.features import FeatureStore, key_array
 
-KNOWN_KEYS = "known-keys"
+KNOWN_KEYS, FORGOTTEN_HASHES = "known-keys", "forgotten"
 # A batch is sized by the cost of earlier ones. If its own images cost far more, it hands the rest back.
 _LONGEST_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class ExtractionJob:
-    """`scratch` holds KNOWN_KEYS, the images that the store has already."""
+    """`scratch` holds KNOWN_KEYS, the images that the store has already, and FORGOTTEN_HASHES."""
 
     store: FeatureStore
     scratch: Location
@@ -85,7 +85,9 @@ def _run(
     job: ExtractionJob, rows: Sequence[Mapping[str, Any]], known: Array, describe: _Describe
 ) -> BatchResult:
     deadline = time.monotonic() + _LONGEST_SECONDS
-    outcomes, extracted = describe_rows(rows, lambda contents: describe(contents, job), known, deadline)
+    outcomes, extracted = describe_rows(
+        rows, lambda contents: describe(contents, job), known, _forgotten(job.scratch), deadline
+    )
     written = {job.store.write_file(extracted): key_array([key for _, key in extracted])} if extracted else {}
     return BatchResult(outcomes, written, this_worker())
 
@@ -123,3 +125,8 @@ def _known_keys(scratch: Location) -> Array:
     except (OSError, InputError) as error:
         # It joined after the flow's own check.
         raise InputError(f"{this_worker()} {CANNOT_SEE_WORKSPACE} ({error})") from None
+
+
+@lru_cache(maxsize=2)
+def _forgotten(scratch: Location) -> frozenset[str]:
+    return frozenset((scratch / FORGOTTEN_HASHES).read().decode().split())

@@ -11,12 +11,19 @@ import pyarrow.compute as pc
 from leafcore.errors import InputError, LeafflowError
 from leafflow_tasks.cluster.connection import Cluster, Task
 from leafflow_tasks.cluster.dispatch import map_batches
-from leafflow_tasks.extract.batches import KNOWN_KEYS, BatchResult, ExtractionJob, extract_batch
+from leafflow_tasks.extract.batches import (
+    FORGOTTEN_HASHES,
+    KNOWN_KEYS,
+    BatchResult,
+    ExtractionJob,
+    extract_batch,
+)
 from leafflow_tasks.extract.outcomes import OUTCOME
 from leafflow_tasks.storage.retries import patience
 from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.catalogue import catalogue_table, snapshot, with_hashes
 from leafflow_tasks.store.features import FeatureStore, FeatureWriter, key_array, positions
+from leafflow_tasks.store.forgotten import forgotten_hashes
 from leafflow_tasks.store.schemas import CATALOGUE, LISTING
 from leafflow_tasks.tables.rows import completed, rows_matching, without
 
@@ -65,6 +72,7 @@ def describe(
     if len(unread := without(images.select(LISTING.names), np.concatenate(in_store))):
         with store.workspace.scratch() as scratch:
             (scratch / KNOWN_KEYS).write(writer.keys.tobytes())
+            (scratch / FORGOTTEN_HASHES).write(" ".join(forgotten_hashes(store.workspace)).encode())
             _extract(cluster, ExtractionJob(store, scratch, image_timeout), unread, writer, record)
     return writer.added
 

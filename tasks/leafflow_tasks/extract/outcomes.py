@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from leafcore.errors import ImageError, NoPlantError, OutOfMemoryError
 from leafcore.extraction import Extraction
 from leafflow_tasks.extract.reading import Content, Unread, read_ahead
 from leafflow_tasks.store.features import key_array, positions
-from leafflow_tasks.store.schemas import LISTING
+from leafflow_tasks.store.schemas import FORGOTTEN, LISTING
 
 OUTCOME = pa.schema(
     [
@@ -31,6 +31,7 @@ def describe_rows(
     rows: Sequence[Mapping[str, Any]],
     describe: Callable[[Iterator[Content]], Iterable[Extraction | ImageError]],
     known: Array,
+    forgotten: Container[str],
     deadline: float = math.inf,
 ) -> tuple[pa.Table, dict[tuple[str, str], Extraction]]:
     """An OUTCOME row for each LISTING row, and the features of the contents not `known`, by `content_key`.
@@ -49,6 +50,9 @@ def describe_rows(
                 outcomes.append({**row, "stamp": stamp, "reason": content.reason, "missing": content.missing})
                 continue
             read = {"size": len(content.image), "stamp": content.stamp}
+            if content.sha256 in forgotten:
+                outcomes.append({**row, **read, "reason": FORGOTTEN})
+                continue
             outcomes.append({**row, **read, "sha256": content.sha256, "key": content.key})
             hashes = content.sha256, content.key
             if hashes not in wanted and positions(known, key_array([content.key]))[0] < 0:

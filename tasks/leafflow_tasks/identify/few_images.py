@@ -15,6 +15,7 @@ from leafflow_tasks.identify.answering import Query, answer_features, answers_fo
 from leafflow_tasks.ingest.listing import holds_at_most, list_sources
 from leafflow_tasks.store.answers import record_answers
 from leafflow_tasks.store.features import key_array
+from leafflow_tasks.store.forgotten import forgotten_hashes
 from leafflow_tasks.store.workspace import Workspace
 
 # Up to here, starting a cluster takes longer than the images do.
@@ -34,7 +35,9 @@ def identify_few(workspace: Workspace, query: Query, sources: list[str], masks: 
         # A generator expression would hold one file's bytes while the next is read.
         return extract_pairs(map(attrgetter("image", "mask"), contents), model.recipe)
 
-    outcomes, extracted = describe_rows(listing.images.to_pylist(), describe, known=key_array([]))
+    outcomes, extracted = describe_rows(
+        listing.images.to_pylist(), describe, key_array([]), forgotten_hashes(workspace)
+    )
     keyed = answer_features(
         model,
         query,

@@ -11,7 +11,7 @@ from leafcore.errors import InputError
 from leafcore.model.answers import Identification, combine
 from leafflow_tasks.labels.image_index import ImageIndex
 from leafflow_tasks.labels.species_info import read_species_info
-from leafflow_tasks.labels.store import read_column
+from leafflow_tasks.labels.tables import read_column
 from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.answers import as_rows, from_row
 

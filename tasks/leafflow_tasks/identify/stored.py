@@ -35,7 +35,7 @@ def awaiting_answer(
     with snapshot(store.workspace) as current:
         images = current.query(
             """SELECT * FROM images
-               ANTI JOIN (FROM answered WHERE model = $model AND version = $version) USING (source, sha256)
+               ANTI JOIN (FROM answered WHERE model = $model AND version = $version) USING (sha256)
                WHERE collection = $collection AND reason IS NULL AND (species IS NULL OR NOT certain)
                ORDER BY path""",
             answered=identifications_table(store.workspace).read(),

@@ -14,7 +14,7 @@ from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.catalogue import catalogue_table, labels_table
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.features import FeatureStore
-from leafflow_tasks.store.schemas import CATALOGUE
+from leafflow_tasks.store.schemas import CATALOGUE, FORGOTTEN
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import completed
 
@@ -59,7 +59,7 @@ def apply_changes(
         record(present, removed=False)
         applied.vanished += len(outcomes) - len(present)
         applied.failed += (
-            present.filter(pc.field("reason").is_valid()).select(["source", "reason"]).to_pylist()
+            present.filter(pc.field("reason") != FORGOTTEN).select(["source", "reason"]).to_pylist()
         )
         applied.without_plant += present["source"].filter(present["no_plant"])[:_WORST_KEPT].to_pylist()
         applied.without_plant = sorted(applied.without_plant)[:_WORST_KEPT]

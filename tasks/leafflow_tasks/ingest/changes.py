@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from leafcore.errors import InputError
 from leafflow_tasks.ingest.listing import Listing
-from leafflow_tasks.store.catalogue import SAME_FILE, Snapshot, with_hashes
+from leafflow_tasks.store.catalogue import Snapshot, same_file, with_hashes
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.tables.rows import numbered, without
 
@@ -35,23 +33,22 @@ def find_changes(current: Snapshot, collection: Collection, listing: Listing, re
     images = listing.images
     unchanged = current.query(
         f"""SELECT row FROM listed SEMI JOIN (
-                FROM catalogue WHERE collection = $name AND fingerprint = $fingerprint
+                FROM files WHERE collection = $name AND fingerprint = $fingerprint
                                      AND (reason IS NULL OR NOT $retry)
-            ) seen ON {SAME_FILE}""",
+            ) seen ON {same_file()}""",
         listed=numbered(images),
         name=collection.name,
         fingerprint=collection.parsed_recipe.fingerprint,
         retry=retry_failed,
     )
     gone = current.query(
-        "SELECT path, source FROM catalogue ANTI JOIN listed USING (path) WHERE collection = $name",
+        "SELECT path, source FROM files ANTI JOIN listed USING (path) WHERE collection = $name",
         listed=images,
         name=collection.name,
     )
     fresh = without(images, np.isin(np.arange(len(images)), unchanged["row"].to_numpy()))
-    _check_same_images(current, collection, gone)
     return Changes(
-        with_hashes(current, fresh),
+        with_hashes(current, fresh, collection.name),
         gone,
         current.next_sequence(),
         len(images),
@@ -66,25 +63,12 @@ def _count_outdated(current: Snapshot, collection: Collection, fresh: pa.Table) 
     if not earlier or not len(fresh):
         return 0
     counted = current.query(
-        f"""SELECT count(*) FROM listed SEMI JOIN (
+        """SELECT count(*) FROM listed SEMI JOIN (
                 FROM catalogue WHERE collection = $name AND reason IS NULL
                                      AND list_contains($earlier, fingerprint)
-            ) seen ON {SAME_FILE}""",
+            ) seen ON listed.path = seen.path AND listed.size = seen.size""",
         listed=fresh,
         name=collection.name,
         earlier=earlier,
     )
     return int(counted[0][0].as_py())
-
-
-def _check_same_images(current: Snapshot, collection: Collection, gone: pa.Table) -> None:
-    """A collection may move, but a name that is reused for other images must not drop the old ones."""
-    moved = gone.filter(pc.invert(pc.starts_with(gone["source"], f"{collection.source}/")))
-    if not len(moved):
-        return
-    held = current.query("SELECT count(*) FROM catalogue WHERE collection = $name", name=collection.name)
-    if 2 * len(moved) > held[0][0].as_py():
-        earlier = moved["source"][0].as_py().removesuffix(f"/{moved['path'][0].as_py()}")
-        raise InputError(
-            f"the collection {collection.name!r} holds the images of {earlier}; give another --collection"
-        )

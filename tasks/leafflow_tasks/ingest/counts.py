@@ -10,6 +10,7 @@ from leafflow_tasks.ingest.changes import Changes
 from leafflow_tasks.storage.uris import UNNAMEABLE
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import Collection
+from leafflow_tasks.store.schemas import FORGOTTEN
 from leafflow_tasks.store.workspace import Workspace
 
 # One bad file in a night's small batch is no reason to fail the run.
@@ -18,11 +19,10 @@ _FEWEST_JUDGED = 20
 
 @dataclass
 class Counts:
-    """Each image found is processed, unchanged, a duplicate or failed.
+    """Each image found is processed, unchanged, a duplicate, failed or `forgotten`.
 
     `unchanged` includes images that were renamed, and `still_failed` of them failed in an earlier ingest.
     `outdated` were described again because the code has improved.
-    `conflicts` are identical copies under different species.
     """
 
     found: int = 0
@@ -33,8 +33,8 @@ class Counts:
     skipped: int = 0
     removed: int = 0
     still_failed: int = 0
+    forgotten: int = 0
     failed: list[dict[str, str]] = field(default_factory=list)
-    conflicts: list[dict[str, list[str]]] = field(default_factory=list)
 
 
 def count_images(workspace: Workspace, collection: Collection, changes: Changes, applied: Applied) -> Counts:
@@ -59,15 +59,13 @@ def count_images(workspace: Workspace, collection: Collection, changes: Changes,
             name=collection.name,
         )
         vars(counts).update(totals.to_pylist()[0])
-        counts.conflicts = current.query(
-            """SELECT list(source ORDER BY source) AS sources, list(DISTINCT name ORDER BY name) AS species
-               FROM images WHERE reason IS NULL AND name NOT NULL AND hash(sha256) IN (
-                   SELECT hash(sha256) AS id FROM catalogue GROUP BY id HAVING count(*) > 1)
-               GROUP BY sha256 HAVING count(DISTINCT name) > 1 AND bool_or(collection = $name)
-               ORDER BY sources""",
+        counts.forgotten = current.query(
+            "SELECT count(*) FROM files WHERE collection = $name AND reason = $reason",
             name=collection.name,
-        ).to_pylist()
-    counts.unchanged = counts.found - counts.processed - counts.duplicates - len(counts.failed)
+            reason=FORGOTTEN,
+        )[0][0].as_py()
+    others = counts.processed + counts.duplicates + counts.forgotten + len(counts.failed)
+    counts.unchanged = counts.found - others
     return counts
 
 

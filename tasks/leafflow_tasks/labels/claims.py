@@ -1,15 +1,16 @@
 """Records claim images, and the surest claim to each image wins if it has no rival."""
 
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from leafcore.arrays import Mask
+from leafcore.arrays import Array, Mask
 from leafflow_tasks.labels.image_index import Fit, ImageIndex
 from leafflow_tasks.tables.delimited import Report
 
@@ -18,10 +19,15 @@ _TEXTS = (
     *("licence", "verbatim", "name", "species", "genus", "family"),
 )
 SCHEMA = pa.schema(
-    [*((name, pa.string()) for name in _TEXTS), ("certain", pa.bool_()), ("extra", pa.string())]
+    [
+        *((name, pa.string()) for name in _TEXTS),
+        ("certain", pa.bool_()),
+        *((name, pa.string()) for name in ("rival", "determined", "extra")),
+    ]
 )
 CLAIM_SCHEMA = pa.schema([("line", pa.int64()), ("key", pa.string()), ("link", pa.string()), *SCHEMA])
 _RIVALS_SHOWN = 4
+_BARCODE = re.compile(r"[A-Za-z]+[-_. ]*\d|\d{6}")
 
 
 class PackedRows:
@@ -45,27 +51,49 @@ class PackedRows:
                 yield batch.select(columns).filter(pa.array(kept))
 
 
+class Dispute(NamedTuple):
+    """Why an image has no record: `rows` that disagree, or a `link` and a number that lead to two."""
+
+    kind: Literal["rows", "link"]
+    text: str
+
+
 class Settlement(NamedTuple):
-    """`outbid` has the line, key and link of each claim by a record that won no image."""
+    """`outbid` has the line, key and link of each claim by a record that won no image.
+
+    `unplaced` are the key and link of those whose file may just as well be another link's.
+    """
 
     batches: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
     images_without_row: list[str]
+    disputes: dict[str, Dispute]
     outbid: list[dict[str, Any]]
+    unplaced: list[dict[str, Any]]
 
 
 class Claims:
     def __init__(self, index: ImageIndex) -> None:
         self._index = index
         self._batches = PackedRows()
-        self._positions, self._fits, self._records = array("i"), array("b"), array("q")
+        self._positions, self._records = array("i"), array("q")
+        self._fits, self._by_number = array("b"), array("b")
 
     def add(
-        self, batch: pa.RecordBatch, records: Iterable[int], positions: Iterable[int], fits: Iterable[int]
+        self,
+        batch: pa.RecordBatch,
+        records: Iterable[int],
+        positions: Iterable[int],
+        fits: Iterable[int],
+        by_number: Iterable[bool],
     ) -> None:
-        """Rows of CLAIM_SCHEMA, each with its record's place in the block, its image and how that fits."""
+        """Rows of CLAIM_SCHEMA, each with its record's place in the block, its image and how that fits.
+
+        `by_number` says whether the image is named for the record's catalogue number, however else it fits.
+        """
         self._records.extend(len(self._batches) << 32 | record for record in records)
         self._positions.extend(positions)
         self._fits.extend(fits)
+        self._by_number.extend(by_number)
         self._batches.append(batch)
 
     def settle(self, source: str, report: Report) -> Settlement:
@@ -77,21 +105,52 @@ class Claims:
         for claim in np.flatnonzero(won & (fits == Fit.VIEW)).tolist():
             won[claim] = not self._index.is_own_number(self._positions[claim])
         outbid = self._read(~np.isin(records, records[won]), "line", "key", "link")
+        crossed = self._crossed(won, best)
 
         contested = won & (np.bincount(positions[won], minlength=len(images))[positions] > 1)
         won &= ~contested
-        rivals: dict[int, list[dict[str, Any]]] = defaultdict(list)
-        rows = self._read(contested, "line", "link", "verbatim", "name", "certain", "specimen")
-        for claim, row in zip(np.flatnonzero(contested).tolist(), rows, strict=True):
-            rivals[self._positions[claim]].append(row | {"claim": claim})
-        for position, claims in rivals.items():
-            if problem := _dispute(claims, images[position], by_file=best[position] <= Fit.FILE_STEM):
-                report(f"{source}, {problem}; none of them is used")
+        disputes: dict[int, Dispute] = {}
+        unplaced: list[dict[str, Any]] = []
+        for position, claims in self._by_image(contested).items():
+            by_file = best[position] <= Fit.FILE_STEM
+            if problem := _dispute(claims, images[position], by_file):
+                disputes[position] = Dispute("rows", f"{source}, {problem}")
+                unplaced += claims if by_file and len({claim["link"] for claim in claims}) > 1 else ()
             else:
                 won[next((claim for claim in claims if claim["name"]), claims[0])["claim"]] = True
+        for position, claims in crossed.items():
+            disputes.setdefault(position, Dispute("link", f"{source}, {_crossing(claims, images[position])}"))
+        won &= ~np.isin(positions, list(disputes))
+        for dispute in disputes.values():
+            report(f"{dispute.text}; none of them is used")
 
         unlabelled = np.flatnonzero(np.bincount(positions[won], minlength=len(images)) == 0).tolist()
-        return Settlement(partial(self._batches.read, won), [images[i] for i in unlabelled], outbid)
+        return Settlement(
+            partial(self._batches.read, won),
+            [images[position] for position in unlabelled],
+            {images[position]: dispute for position, dispute in disputes.items()},
+            outbid,
+            unplaced,
+        )
+
+    def _crossed(self, won: Mask, best: Array) -> dict[int, list[dict[str, Any]]]:
+        """The claims to each file that one record links to, and that is named for another's number."""
+        positions, by_number = np.array(self._positions, int), np.array(self._by_number, bool)
+        linked = won & (best[positions] <= Fit.FILE_STEM)
+        foreign = np.setdiff1d(positions[linked], positions[linked & by_number])
+        suspects = np.intersect1d(foreign, positions[by_number & ~won])
+        # Short numbers coincide by chance, unless the files are named for their records as a rule.
+        if 2 * len(foreign) >= len(np.unique(positions[linked])):
+            names = (self._index.images[at].rpartition("/")[2] for at in suspects)
+            suspects = suspects[np.fromiter(map(_BARCODE.match, names), bool)]
+        return self._by_image(np.isin(positions, suspects) & (won | by_number))
+
+    def _by_image(self, chosen: Mask) -> dict[int, list[dict[str, Any]]]:
+        claims: dict[int, list[dict[str, Any]]] = defaultdict(list)
+        rows = self._read(chosen, "line", "key", "link", "verbatim", "name", "certain", "specimen")
+        for claim, row in zip(np.flatnonzero(chosen).tolist(), rows, strict=True):
+            claims[self._positions[claim]].append(row | {"claim": claim, "by_number": self._by_number[claim]})
+        return claims
 
     def _read(self, chosen: Mask, *columns: str) -> list[dict[str, Any]]:
         return [row for part in self._batches.read(chosen, columns) for row in part.to_pylist()]
@@ -112,3 +171,11 @@ def _dispute(rivals: list[dict[str, Any]], image: str, by_file: bool) -> str | N
     if len({(rival["name"], rival["certain"]) for rival in rivals if rival["name"]}) > 1:
         return f"{lines}: the rows disagree about {image} ({listed('verbatim', 'against')})"
     return None
+
+
+def _crossing(claims: list[dict[str, Any]], image: str) -> str:
+    linked, *_, numbered = sorted(claims, key=lambda claim: claim["by_number"])
+    return (
+        f"lines {linked['line']}, {numbered['line']}: {image} is linked to {linked['specimen']} "
+        f"({linked['verbatim']!r}) but named for {numbered['specimen']} ({numbered['verbatim']!r})"
+    )

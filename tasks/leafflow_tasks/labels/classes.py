@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leafcore.taxa import is_family, parse_name
+from leafflow_tasks.labels.conflicts import find_conflicts, only_open
 from leafflow_tasks.labels.user_columns import stored_column
 from leafflow_tasks.store.catalogue import Snapshot
+from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import rows_matching
 
 Rank = Literal["species", "genus", "family"]
@@ -26,17 +28,20 @@ class Selection:
     seed: int = 0
 
 
-def labelled_images(current: Snapshot, selection: Selection) -> pa.Table:
-    """Every usable image of the collections, with its `label` at the rank, or null."""
+def labelled_images(workspace: Workspace, current: Snapshot, selection: Selection) -> pa.Table:
+    """Every usable image of the collections, with `in_conflict` and its `label` at the rank, or null."""
     images = current.query(
-        """SELECT * EXCLUDE (extra, verbatim, licence) FROM images
-           WHERE reason IS NULL AND list_contains($names, collection) ORDER BY sha256, source""",
+        """SELECT * EXCLUDE (extra, verbatim, licence, determined, conflict, rival, recorded_species,
+                             corrected_on),
+                  sha256 IN (SELECT sha256 FROM conflicts) AS in_conflict
+           FROM images WHERE reason IS NULL AND list_contains($names, collection) ORDER BY sha256, source""",
+        conflicts=only_open(find_conflicts(workspace, current, selection.collections, selection.synonyms)),
         names=selection.collections,
     )
     # Herbaria differ on Aceraceae or Sapindaceae, but a genus must not be split between two classes.
     families = current.query(
         """SELECT genus, first(family ORDER BY uses DESC, family) AS family
-           FROM (SELECT genus, family, count(*) AS uses FROM labels
+           FROM (SELECT genus, family, count(*) AS uses FROM images
                  WHERE genus NOT NULL AND family NOT NULL AND list_contains($names, collection) GROUP BY ALL)
            GROUP BY genus""",
         names=selection.collections,

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from leafcore.taxa import is_doubtful, is_family, is_placeholder, parse_name
+from leafcore.taxa import Taxon, is_doubtful, is_family, is_placeholder, parse_name
 from leafflow_tasks.labels.columns import Cells
 
 MACHINE = "leafflow"
@@ -18,24 +19,42 @@ _ABOVE_SPECIES = ("genus", "family", "order", "class", "phylum", "kingdom")
 _JOINT = "\x1f"
 _PARTS = (
     *("scientific_name", "species", "genus", "specific_epithet", "infraspecific_epithet", "family", "label"),
-    *("authorship", "taxon_rank", "verbatim_taxon_rank", "qualifier"),
+    *("authorship", "taxon_rank", "verbatim_taxon_rank", "qualifier", "verbatim_name"),
 )
+_GBIF_COLUMNS = frozenset({"gbif_id", "verbatim_name", "accepted_name", "taxon_key"})
+# BOLD's and UNITE's clusters of sequences, which GBIF gives in place of a name.
+_CLUSTER = re.compile(r"BOLD:\w+|SH\d+\.\d+FU")
 
 
 class Determination(NamedTuple):
+    """`rival` says what the record's history calls current, if that is another name."""
+
     verbatim: str | None
     name: str | None
     species: str | None
     genus: str | None
     family: str | None
     certain: bool
+    rival: str | None = None
 
 
 def determine(cells: Cells) -> list[Determination]:
     """One for each row."""
     columns = (pc.replace_substring(cells.column(key), _JOINT, " ") for key in _PARTS)
     joined = pc.binary_join_element_wise(*columns, _JOINT).to_pylist()
-    return list(map(_determine, joined, by_machine(cells), strict=True))
+    interpreted = repeat(not _GBIF_COLUMNS.isdisjoint(cells.positions), len(joined))
+    return list(map(_determine, joined, by_machine(cells), interpreted, strict=True))
+
+
+def dates_determined(cells: Cells) -> list[str | None]:
+    """For each row, as much of the date as is unmistakable: "2027-01-05", "2027-01" or "2027"."""
+    return list(map(_date, cells.texts("date_identified")))
+
+
+@lru_cache(maxsize=1 << 16)
+def _date(text: str) -> str | None:
+    found = re.search(r"(?<!\d)\d{4}(?:-(?:0[1-9]|1[0-2])(?:-[0-3]\d)?)?(?!\d)", text)
+    return found and found[0]
 
 
 def by_machine(cells: Cells) -> list[bool]:
@@ -45,7 +64,7 @@ def by_machine(cells: Cells) -> list[bool]:
 
 
 @lru_cache(maxsize=1 << 17)
-def _determine(joined: str, machine: bool) -> Determination:
+def _determine(joined: str, machine: bool, by_gbif: bool) -> Determination:
     record = {key: part for key, part in zip(_PARTS, joined.split(_JOINT), strict=True) if part}
     verbatim = _written_name(record)
     rank = record.get("taxon_rank", "").lower()
@@ -53,16 +72,37 @@ def _determine(joined: str, machine: bool) -> Determination:
     taxon = parse_name(verbatim.removesuffix(f" {record.get('authorship')}"))
     if rank in _ABOVE_SPECIES and re.match(r"\w+ [A-Z]", verbatim):
         taxon = parse_name(verbatim.split()[0])  # What follows is an author, however like an epithet.
+    if by_gbif or _CLUSTER.fullmatch(verbatim):
+        taxon = _accepted(taxon, record)
     family = taxon.name if is_family(taxon.name) else parse_name(record.get("family", "")).name
     genus = None if rank in _ABOVE_SPECIES[1:] and not taxon.species else taxon.genus
     if taxon.species and not genus:
         genus = parse_name(record.get("genus", "")).genus
-    certain = written.certain and not machine and not is_doubtful(record.get("qualifier", ""))
+    doubted = is_doubtful(record.get("qualifier", "")) or casts_doubt(record.get("verbatim_name", ""))
+    certain = written.certain and bool(taxon.name) and not machine and not doubted
     return Determination(verbatim or None, taxon.name or None, taxon.species, genus, family or None, certain)
 
 
+def casts_doubt(verbatim_name: str) -> bool:
+    """GBIF drops "cf." and "aff." from the names that it interprets."""
+    taxon = parse_name(verbatim_name)
+    return bool(taxon.name) and not taxon.certain
+
+
+def _accepted(taxon: Taxon, record: Mapping[str, str]) -> Taxon:
+    """GBIF's scientificName is what it matched, which may be a synonym. `species` is the accepted name."""
+    accepted = parse_name(record.get("species", ""))
+    if accepted.genus and accepted.species:
+        # It writes a hybrid's name there without the sign.
+        same = (taxon.species or "").replace("× ", "") == accepted.species.replace("× ", "")
+        return taxon if same else accepted
+    if _CLUSTER.fullmatch(taxon.name):
+        return parse_name(record.get("genus") or record.get("family", ""))
+    return taxon
+
+
 def _written_name(record: Mapping[str, str]) -> str:
-    if whole := record.get("scientific_name"):
+    if (whole := record.get("scientific_name", "")) and whole.lower() != "undefined":
         return whole
     genus = record.get("genus", "")
     species = record.get("species") or record.get("specific_epithet", "")

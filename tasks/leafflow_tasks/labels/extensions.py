@@ -1,4 +1,4 @@
-"""What an archive's extensions say about each record: its images and its current determination."""
+"""What an archive's extensions say about each record: its images, its determinations and their doubts."""
 
 import re
 from array import array
@@ -8,10 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leafcore.taxa import is_doubtful, is_placeholder, parse_name
 from leafflow_tasks.labels.archives import Archive
 from leafflow_tasks.labels.columns import COLUMNS, Cells
-from leafflow_tasks.labels.determinations import Determination, by_machine, determine
-from leafflow_tasks.labels.image_index import LINK, Found, ImageIndex
+from leafflow_tasks.labels.determinations import (
+    Determination,
+    by_machine,
+    casts_doubt,
+    dates_determined,
+    determine,
+)
+from leafflow_tasks.labels.image_index import Found, ImageIndex
+from leafflow_tasks.labels.links import LINK
 from leafflow_tasks.tables.reading import Aliases, find_columns
 
 MEDIA = frozenset({"Multimedia", "Image"})
@@ -24,7 +32,6 @@ _MEDIA_COLUMNS: Aliases = dict.fromkeys(("id", "type", "format", *_LINKS, *_LICE
 _HISTORY_COLUMNS: Aliases = {
     **{key: aliases for key, aliases in COLUMNS.items() if key != "label"},
     "current": ("identificationIsCurrent", "isCurrent"),
-    "date": ("dateIdentified",),
 }
 _FLAGS = dict.fromkeys(("1", "true", "yes", "y"), True) | dict.fromkeys(("0", "false", "no", "n"), False)
 _NOT_AN_IMAGE = re.compile(r"sound|moving|audio/|video/|/pdf|text/", re.IGNORECASE)
@@ -86,20 +93,26 @@ class History:
     def __init__(self, archive: Archive) -> None:
         ids = array("q")
         self._determinations: list[Determination] = []
-        self._flagged, self._dates = array("b"), array("i")
+        self._flagged = array("b")
+        self._dates: list[str] = []
         for cells in _blocks(archive, {HISTORY}, _HISTORY_COLUMNS):
-            columns = (*map(cells.texts, ("id", "current", "date")), by_machine(cells), determine(cells))
+            columns = (
+                *map(cells.texts, ("id", "current")),
+                dates_determined(cells),
+                by_machine(cells),
+                determine(cells),
+            )
             for record, flag, date, machine, determination in zip(*columns, strict=True):
                 flagged = _FLAGS.get(flag.lower())
-                if record and determination.verbatim and flagged is not False and not machine:
+                if record and _says_something(determination) and flagged is not False and not machine:
                     ids.append(hash(record))
                     self._determinations.append(determination)
                     self._flagged.append(bool(flagged))
-                    self._dates.append(_day_number(date))
+                    self._dates.append(date or "")
         self._by_id = _ById(ids)
 
     def current(self, ids: Sequence[str], cores: Sequence[Determination]) -> list[Determination]:
-        """A core record holds the current name, unless it has none or the history flags another."""
+        """The record's own name wins: Symbiota leaves the history as it is when that name is edited."""
         return [
             self._choose(core, rows) if rows else core
             for core, rows in zip(cores, self._by_id.rows(ids), strict=True)
@@ -109,12 +122,32 @@ class History:
         flagged = [row for row in rows if self._flagged[row]]
         # Symbiota can flag several.
         for row in flagged:
-            if self._determinations[row].name == core.name:
+            if self._determinations[row].name in (core.name, parse_name(core.verbatim or "").name or ""):
                 return core if self._determinations[row].certain else core._replace(certain=False)
-        if core.verbatim and not flagged:
-            return core
         latest = self._determinations[max(reversed(flagged or rows), key=self._dates.__getitem__)]
+        if _says_something(core):
+            return core._replace(rival=f"its history calls {latest.verbatim!r} current") if flagged else core
         return latest._replace(family=latest.family or (core.family if latest.genus == core.genus else None))
+
+
+class Verbatim:
+    """The records of a GBIF download that their publisher doubted, from the rows as they were published."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._doubted = {
+            record
+            for cells in _blocks(archive, {"Occurrence"}, COLUMNS)
+            for record, name, qualifier in zip(
+                *map(cells.texts, ("id", "scientific_name", "qualifier")), strict=True
+            )
+            if casts_doubt(name) or is_doubtful(qualifier)
+        }
+
+    def qualified(self, ids: Sequence[str], cores: list[Determination]) -> list[Determination]:
+        return [
+            core._replace(certain=False) if record in self._doubted else core
+            for record, core in zip(ids, cores, strict=True)
+        ]
 
 
 class _ById:
@@ -148,8 +181,5 @@ def _first(*texts: str) -> str:
     return next(filter(None, texts), "")
 
 
-@lru_cache(maxsize=1 << 16)
-def _day_number(date: str) -> int:
-    """YYYYMMDD from an ISO date, or from the year alone of any other."""
-    found = re.search(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?", date)
-    return int("".join(found.groups("00"))) if found else 0
+def _says_something(determination: Determination) -> bool:
+    return bool(determination.name) or not is_placeholder(determination.verbatim or "")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from leafflow_tasks.labels.image_index import ungrouped
+from leafflow_tasks.labels.image_index import is_rounded, ungrouped
 
 _NEXT_COLLECTOR = re.compile(r"[|;&]|\s(?:and|with|et|y|und)\s")
 _NOT_A_SURNAME = frozenset({"jr", "sr", "ii", "iii", "dr", "mr", "mrs", "leg", "coll", "al"})
@@ -14,6 +14,8 @@ _NOBODY = frozenset({"unknown", "anon", "anonymous", "unspecified", "illegible"}
 
 def gathering(collector: str, number: str) -> str | None:
     """The first collector's surname and the number, or None if either is missing, as with "s.n."."""
+    if is_rounded(number):
+        return None
     surname = _surname(collector)
     if surname and number.isascii() and number.isdigit() and number[0] != "0":
         return f"{surname} {number}"

@@ -8,13 +8,17 @@ from urllib.parse import unquote
 
 from leafcore.errors import InputError
 from leafcore.images.decoding import SUFFIXES
+from leafflow_tasks.labels.links import LINK, MARK, file_names, is_generic, mark_of
 
-LINK = re.compile(r"(?:https?|ftp)://", re.IGNORECASE)
 # A table may still name the camera's file.
 _SUFFIXES = frozenset(suffix[1:] for suffix in SUFFIXES) | {"dng", "cr2", "cr3", "nef"}
-_VIEW = re.compile(r"(.+)(?:[_\- ](?:[a-z]|\d\d?|lg|sm|tn|med|web)|\(\d\d?\))")
+# `IMG_0001 (2)` is no view, but another photograph that came by the same name.
+_VIEW = re.compile(
+    r"(?!_?(?:im?g|mg|dsc[nf]?)_?\d+ ?\(\d+\)$)(.+)(?:[_\- ](?:[a-z]|\d\d?|lg|sm|tn|med|web)|\(\d\d?\))"
+)
 _NUMBERED = re.compile(r"(.+)[_\- ]\d\d?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,. ']\d{3})+")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
 _RUNS = re.compile(r"[^\W\d_]+|[1-9]\d*|0(?!\d)")
 
 
@@ -58,12 +62,15 @@ class ImageIndex:
         self._pattern = _compile(pattern) if pattern else None
         self._by_stem, self._by_parent = _Groups(), _Groups()
         self._by_number, self._views = _Groups(), _Groups()
+        self._by_mark = _Groups()
         self._numbered: set[str] = set()
         self._keys: list[str] = []
         for position, image in enumerate(images):
             folder, stem, _ = _split(image)
             if self._by_stem.add(stem, position):
                 self._by_parent.add(f"{folder.rpartition('/')[2]}/{stem}", position)
+            if marked := MARK.search(stem):
+                self._by_mark.add(marked[1], position)
             number = self._number(position, stem)
             self._keys.append(_loose(number))
             if number:
@@ -73,11 +80,23 @@ class ImageIndex:
 
     def _by_link(self, link: str) -> Found:
         """The images with a link's file name. Its folders only choose among namesakes."""
-        folder, stem, suffix = _split(unquote(link.partition("#")[0].partition("?")[0]).rstrip("/"))
-        if stem not in self._by_stem:
-            return []
-        found = self._best(self._near(folder, stem), folder, suffix, link)
-        return found or [(Fit.FILE_STEM, position) for position in self._by_stem.of(stem)]
+        if self._by_mark and (marked := self._by_mark.of(mark_of(link))):
+            return [(Fit.PATH, position) for position in marked]
+        for name in file_names(link):
+            folder, stem, suffix = _split(name)
+            if stem not in self._by_stem:
+                continue
+            if not is_generic(stem):
+                found = self._best(self._near(folder, stem), folder, suffix, link)
+                return found or [(Fit.FILE_STEM, position) for position in self._by_stem.of(stem)]
+            # Only its folders can tell which `original.jpg` a file is.
+            inside = [at for at in self._near(folder, stem) if "/" in self.images[at]]
+            if "?" not in link and (found := self._best(inside, folder, suffix, link)):
+                return found
+        return []
+
+    def has_name(self, name: str) -> bool:
+        return _split(name)[1] in self._by_stem
 
     def by_file(self, reference: str) -> Found:
         """The images that fit a link or a path best. A path must agree on every folder that both state."""
@@ -182,7 +201,7 @@ class ImageIndex:
         return self.images[one].rpartition("/")[0] == self.images[other].rpartition("/")[0]
 
     def _number(self, position: int, stem: str) -> str:
-        return stem if self._pattern is None else _fold(self.captured(position) or "")
+        return MARK.sub("", stem) if self._pattern is None else _fold(self.captured(position) or "")
 
 
 def specimen_names(neighbours: Sequence[str]) -> list[str]:
@@ -234,3 +253,8 @@ def _loose(number: str) -> str:
 def ungrouped(number: str) -> str:
     """Without the thousands separators that a spreadsheet may have added."""
     return "".join(filter(str.isdigit, number)) if _THOUSANDS.fullmatch(number) else number
+
+
+def is_rounded(number: str) -> bool:
+    """Whether a spreadsheet has saved it in exponent form, as 1.23457E+11, and so lost its last digits."""
+    return "+" in number and _ROUNDED.fullmatch(number) is not None

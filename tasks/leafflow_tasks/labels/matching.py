@@ -15,13 +15,14 @@ import pyarrow.compute as pc
 from leafcore.errors import InputError, suggest
 from leafcore.taxa import is_placeholder
 from leafflow_tasks.labels.archives import Archive, is_archive, open_archive
-from leafflow_tasks.labels.claims import CLAIM_SCHEMA, SCHEMA, Claims, Settlement
+from leafflow_tasks.labels.claims import CLAIM_SCHEMA, SCHEMA, Claims, Dispute, Settlement
 from leafflow_tasks.labels.columns import COLUMNS, Cells, other_names
-from leafflow_tasks.labels.determinations import NAME_COLUMNS, determine
-from leafflow_tasks.labels.extensions import HISTORY, MEDIA, History, Lookup, Media, look_up
+from leafflow_tasks.labels.determinations import NAME_COLUMNS, dates_determined, determine
+from leafflow_tasks.labels.extensions import HISTORY, MEDIA, History, Lookup, Media, Verbatim, look_up
 from leafflow_tasks.labels.extras import json_objects
 from leafflow_tasks.labels.gatherings import gathering
-from leafflow_tasks.labels.image_index import Fit, Found, ImageIndex
+from leafflow_tasks.labels.image_index import Fit, Found, ImageIndex, is_rounded
+from leafflow_tasks.labels.links import download_names
 from leafflow_tasks.tables.reading import find_columns, open_table
 
 _NUMBER_COLUMNS = ("catalog_number", "barcode", "specimen")
@@ -38,7 +39,6 @@ _SOURCES = {
     "licence": ("licence",),
 }
 _MEDIA_SEPARATOR = re.compile(r"\s*[|;\n]\s*|[,\s]+(?=(?:https?|ftp)://)")
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _UNMATCHED = pa.schema([("line", pa.int64()), ("key", pa.string())])
 
 type _Fittings = dict[int, tuple[int, str, str]]
@@ -68,13 +68,19 @@ class _Record(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelMatch:
-    """The outcome of a join. `batches` reads columns of `rows`. The `headers` lack the `absent` ones."""
+    """The outcome of a join. `batches` reads columns of `rows`. The `headers` lack the `absent` ones.
+
+    `problems` are rows that were not used, and `rounded` collectors' numbers that were not. Images with
+    `disputes` have no row. `missing_links` gives each link the name to save it under.
+    """
 
     batches: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
     images_without_row: list[str]
     rows_without_image: pa.Table
     problems: list[str]
-    missing_links: list[str]
+    rounded: list[str]
+    disputes: dict[str, Dispute]
+    missing_links: dict[str, str]
     headers: list[str]
     absent: set[str]
 
@@ -102,13 +108,17 @@ def match_labels(
         positions = _label_columns(archive, column)
         if column:
             archive = Archive(archive.core, [part for part in archive.extensions if part[0] != HISTORY])
-        settled, unmatched, links = _Join(archive, positions, ImageIndex(images, pattern), problems).run()
+        index = ImageIndex(images, pattern)
+        join = _Join(archive, positions, index, problems)
+        settled, unmatched, links = join.run()
     return LabelMatch(
         batches=settled.batches,
         images_without_row=settled.images_without_row,
         rows_without_image=unmatched,
         problems=problems,
-        missing_links=list(dict.fromkeys("%20".join(link.split()) for link in links if link)),
+        rounded=join.rounded,
+        disputes=settled.disputes,
+        missing_links=download_names(links, index.has_name),
         headers=archive.core.columns,
         absent={name for name, keys in _SOURCES.items() if positions.keys().isdisjoint(keys)},
     )
@@ -121,26 +131,38 @@ class _Join:
         self._core, self._positions, self._index, self._problems = archive.core, positions, index, problems
         own = {self._positions.get(key) for key in _OWN_COLUMNS}
         self._extras = {name: at for at, name in enumerate(archive.core.columns) if at not in own}
-        self._media, self._history = Media(archive, index), History(archive)
+        self._media, self._history, self._verbatim = (
+            Media(archive, index),
+            History(archive),
+            Verbatim(archive),
+        )
+        # A lone column `id` numbers the files, and is no database's key.
+        at = positions.get("id")
+        self._id_is_key = (
+            at is None or at != positions.get("file") or archive.core.columns[at].lower() == "occid"
+        )
         self._claims = Claims(index)
         self._unmatched: list[pa.Table] = []
-        self._missing_links: list[str] = []
+        self._missing_links: dict[str, str | None] = {}
+        self.rounded: list[str] = []
 
-    def run(self) -> tuple[Settlement, pa.Table, list[str]]:
-        """Also the records that have no image, and their links."""
+    def run(self) -> tuple[Settlement, pa.Table, dict[str, str | None]]:
+        """Also the records that have no image, and the links that have none with their records' keys."""
         for block in self._core.blocks:
             self._join(Cells(block, self._positions))
         settled = self._claims.settle(self._core.source, self._problems.append)
         losers = pa.Table.from_pylist(settled.outbid, _UNMATCHED).group_by(_UNMATCHED.names).aggregate([])
         unmatched = pa.concat_tables([*self._unmatched, losers]).sort_by("line")
-        return settled, unmatched, self._missing_links + [claim["link"] for claim in settled.outbid]
+        lost = {claim["link"]: claim["key"] for claim in (*settled.outbid, *settled.unplaced)}
+        return settled, unmatched, self._missing_links | lost
 
     def _join(self, cells: Cells) -> None:
         columns = [
             _numbers(cells, key) if key in _NUMBER_COLUMNS else cells.texts(key) for key in _Record._fields
         ]
         ids = cells.texts("id")
-        determinations = self._history.current(ids, determine(cells))
+        determinations = self._verbatim.qualified(ids, self._history.current(ids, determine(cells)))
+        dates = dates_determined(cells)
         claims, lines, keys = [], [], []
         rows = zip(
             cells.block.lines.to_pylist(),
@@ -149,30 +171,34 @@ class _Join:
             strict=True,
         )
         for offset, (line, record, media) in enumerate(rows):
-            images = self._images_of(line, record, media)
+            if is_rounded(record.collector_number):
+                self.rounded.append(self._rounding(line, "collector's number", record.collector_number))
+            images, numbered = self._images_of(line, record, media)
             first = min(images, key=images.__getitem__, default=0)
             for position, (fit, link, licence) in images.items():
                 row = self._row(record, position, licence, first)
-                claims.append(
-                    (offset, position, fit, line, record.key(), link, *row, *determinations[offset])
-                )
+                values = (line, record.key(), link, *row, *determinations[offset], dates[offset])
+                claims.append((offset, position, fit, position in numbered, *values))
             if not images and (any(record) or determinations[offset].verbatim):
                 lines.append(line)
                 keys.append(record.key())
         self._unmatched.append(pa.table([lines, keys], schema=_UNMATCHED))
         if claims:
-            offsets, positions, fits, *values = zip(*claims, strict=True)
+            offsets, positions, fits, by_number, *cells_of_rows = zip(*claims, strict=True)
             taken = pa.array(offsets)
             extra = json_objects({name: cells.block.columns[at] for name, at in self._extras.items()}, taken)
-            self._claims.add(pa.record_batch([*values, extra], schema=CLAIM_SCHEMA), offsets, positions, fits)
+            batch = pa.record_batch([*cells_of_rows, extra], schema=CLAIM_SCHEMA)
+            self._claims.add(batch, offsets, positions, fits, by_number)
 
-    def _images_of(self, line: int, record: _Record, media: list[Lookup]) -> _Fittings:
-        """The images that fit a record. Notes the links that no image answers."""
+    def _images_of(self, line: int, record: _Record, media: list[Lookup]) -> tuple[_Fittings, set[int]]:
+        """The images that fit a record, and those named for its number. Notes the links that have none."""
         if record.associated_media and not media:
             references = filter(None, _MEDIA_SEPARATOR.split(record.associated_media))
             media = [look_up(self._index, [reference]) for reference in references]
         lookups = [*media, look_up(self._index, [record.file])] if record.file else media
         by_number = self._by_numbers(line, record)
+        numbered = {position for _, position in by_number}
+        by_number = by_number or self._by_other_numbers(record)
         if record.file and not by_number and not lookups[-1].found and "/" not in record.file:
             by_number = self._index.by_number(record.file, record.institution)  # A bare id, such as 7.
         images: _Fittings = {}
@@ -184,22 +210,28 @@ class _Join:
             licences = {lookup.licence for lookup in media}
             _offer(images, by_number, "", licences.pop() if len(licences) == 1 else "")
         if len(images) < (len(media) or 1):
-            self._missing_links += [lookup.link for lookup in lookups if not lookup.found]
-        return images
+            self._missing_links |= {lookup.link: record.key() for lookup in lookups if not lookup.found}
+        return images, numbered
 
     def _by_numbers(self, line: int, record: _Record) -> Found:
         found: Found = []
         # Beside a file name, a plant's number groups images but does not name one: tree 7 is not 7.jpg.
         plant = "" if record.file else record.specimen
         for number in filter(None, (record.catalog_number, record.barcode, plant)):
-            if "E+" in number and _ROUNDED.fullmatch(number):
-                self._problems.append(
-                    f"{self._core.source}, line {line}: a spreadsheet has rounded the number {number}; "
-                    "format the column as text and export it again"
-                )
-            found += self._index.by_number(number, record.institution)
-        if found:
-            return found
+            if is_rounded(number):
+                self._problems.append(self._rounding(line, "number", number))
+            else:
+                found += self._index.by_number(number, record.institution)
+        return found
+
+    def _rounding(self, line: int, kind: str, number: str) -> str:
+        return (
+            f"{self._core.source}, line {line}: a spreadsheet has rounded the {kind} {number}; "
+            "format the column as text and export it again"
+        )
+
+    def _by_other_numbers(self, record: _Record) -> Found:
+        found: Found = []
         if record.gbif_id:
             found += self._index.by_number(record.gbif_id, "")
         # Symbiota writes "Accession number: 123; Barcode: 456".
@@ -223,6 +255,8 @@ class _Join:
 
     def _row(self, record: _Record, position: int, licence: str, first: int) -> tuple[str | None, ...]:
         number = record.catalog_number or record.barcode or self._index.captured(position)
+        # Rounding gives many specimens one number.
+        number = None if number and is_rounded(number) else number
         specimen = record.specimen or number
         if specimen and record.institution:
             specimen = f"{record.institution}:{specimen}"
@@ -231,7 +265,7 @@ class _Join:
             specimen or record.occurrence_id or self._index.specimen_name(first),
             gathering(record.collector, record.collector_number),
             record.occurrence_id or None,
-            record.id or record.gbif_id or None,
+            (self._id_is_key and record.id) or record.gbif_id or None,
             number,
             record.institution or None,
             licence or record.licence or None,

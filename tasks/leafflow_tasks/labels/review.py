@@ -1,68 +1,98 @@
-"""Specimens whose label a model doubts."""
+"""Specimens that need a curator: those in conflict, and those whose label a model doubts."""
 
-from collections.abc import Iterator
-from itertools import islice
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from leafcore.arrays import Array
-from leafcore.classifiers.predictors import squared_distances, squashed
 from leafcore.model.trained import Model
 from leafflow_tasks.labels.classes import Selection, labelled_images
-from leafflow_tasks.labels.corrections import CORRECTION
+from leafflow_tasks.labels.conflicts import find_conflicts, only_open
+from leafflow_tasks.labels.review_table import CORRECTION
 from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.collections import peer_names
 from leafflow_tasks.store.features import FeatureStore, key_array
 from leafflow_tasks.store.registry import Version
 from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import rows_matching
 
 _SIMILAR = {"suggested": 2, "species": 1}
 
 
-def by_doubt(workspace: Workspace, version: Version) -> pa.Table:
-    """Specimens by the mean out-of-fold probability of their label, each with its most doubted image.
+@dataclass(frozen=True)
+class Review:
+    """`conflicts` and `doubts` have the columns of the table, and a few for the page.
+
+    `whereabouts` has the present `source` of each `trained_as` that is still there under the same label.
+    """
+
+    conflicts: pa.Table
+    doubts: pa.Table
+    whereabouts: pa.Table
+
+
+def gather_review(workspace: Workspace, version: Version) -> Review:
+    """Specimens go by the mean out-of-fold probability of their label, each with its most doubted image.
 
     Those that a curator has settled, or whose label has changed since the training, are left out.
     """
+    selection = Selection(**version.card()["selection"] | {"hold_out": None})
+    collections = list(
+        dict.fromkeys([*selection.collections, *peer_names(workspace, selection.collections[0])])
+    )
+    to_fill_in = f"NULL::VARCHAR AS {CORRECTION}, notes, NULL::VARCHAR AS corrected_by"
     with snapshot(workspace) as current:
-        return current.query(
-            f"""WITH view AS (
-                    SELECT manifest.* REPLACE (now.source AS source),
-                           collection, specimen, catalog_number, occurrence_id
-                    FROM manifest JOIN now USING (sha256, label) WHERE origin != 'correction'
-                    QUALIFY row_number() OVER (
-                        PARTITION BY sha256 ORDER BY now.source != manifest.source, now.source) = 1)
-                SELECT source, catalog_number, occurrence_id, label AS species,
+        learnt = current.query(
+            """SELECT manifest.* REPLACE (now.source AS source), manifest.source AS trained_as,
+                      collection, specimen, catalog_number, occurrence_id, origin, recorded, in_conflict
+               FROM manifest JOIN now USING (sha256, label)
+               QUALIFY row_number() OVER (
+                   PARTITION BY sha256 ORDER BY now.source != manifest.source, now.source) = 1""",
+            manifest=version.manifest(),
+            now=labelled_images(workspace, current, selection),
+        )
+        doubts = current.query(
+            f"""SELECT source, catalog_number, occurrence_id, label AS species,
                        if(predicted = label, second, predicted) AS suggested,
-                       avg(view.label_probability) OVER plant AS label_probability,
-                       NULL::VARCHAR AS {CORRECTION}, sha256, key, list(source) OVER plant AS views
-                FROM view WINDOW plant AS (PARTITION BY collection, coalesce(specimen, source), label)
+                       avg(view.label_probability) OVER plant AS label_probability, NULL::VARCHAR AS conflict,
+                       {to_fill_in}, recorded, sha256, key, list(trained_as) OVER plant AS views,
+                       NULL::VARCHAR AS other, NULL::VARCHAR AS other_name
+                FROM learnt view LEFT JOIN notes USING (sha256)
+                WHERE origin != 'correction' AND NOT in_conflict
+                WINDOW plant AS (PARTITION BY collection, coalesce(specimen, source), label)
                 QUALIFY row_number() OVER (plant ORDER BY view.label_probability, source) = 1
                 ORDER BY label_probability, confidence DESC, source""",
-            manifest=version.manifest(),
-            now=labelled_images(current, Selection(**version.card()["selection"] | {"hold_out": None})),
+            learnt=learnt,
         )
+        conflicts = current.query(
+            f"""SELECT DISTINCT ON (source) source, catalog_number, occurrence_id, name AS species,
+                       detail AS conflict, {to_fill_in}, recorded, sha256, other, other_name
+                FROM found LEFT JOIN notes USING (sha256) ORDER BY source, kind""",
+            found=only_open(find_conflicts(workspace, current, collections, selection.synonyms)),
+        )
+    return Review(conflicts, doubts, learnt.select(["trained_as", "source"]))
 
 
-def with_similar(workspace: Workspace, model: Model, rows: pa.Table) -> list[dict[str, Any]]:
-    """Each row with the most similar other specimens of the suggested species, and then of its label.
+def with_similar(workspace: Workspace, model: Model, review: Review, count: int) -> list[dict[str, Any]]:
+    """The first doubts, each with the most similar other specimens of the suggested species and of its label.
 
     The nearest of all would only echo the label, since the model's measure of likeness was fitted to it.
     """
-    store, keys = FeatureStore(workspace, model.recipe), key_array(rows["key"])
-    gallery = model.weights.gallery
-    features = store.read_matrix(store.files_holding(keys), keys)
-    points = gallery.projection.apply(squashed(features, model.weights.pipeline.squash))
-    sources, classes = gallery.sources.tobytes().decode().split("\0"), np.array(model.species)[gallery.labels]
-
-    def nearest(row: dict[str, Any], distances: Array) -> Iterator[dict[str, str]]:
-        order = np.argsort(distances)
-        for column, count in _SIMILAR.items():
-            others = (at for at in order[classes[order] == row[column]] if sources[at] not in row["views"])
-            yield from ({"source": sources[at], "species": row[column]} for at in islice(others, count))
-
-    return [
-        row | {"similar": list(nearest(row, distances))}
-        for row, distances in zip(rows.to_pylist(), squared_distances(points, gallery.points), strict=True)
-    ]
+    if not len(doubts := review.doubts[:count]):
+        return []
+    store, keys = FeatureStore(workspace, model.recipe), key_array(doubts["key"])
+    examples, classes = np.array(model.examples), np.array(model.species)[model.weights.gallery.labels]
+    found = rows_matching(
+        pa.array(model.examples), review.whereabouts["trained_as"], review.whereabouts["source"]
+    )
+    now, present = dict(zip(model.examples, found.to_pylist(), strict=True)), found.is_valid().to_numpy()
+    rows: list[dict[str, Any]] = doubts.to_pylist()
+    for row, features in zip(rows, store.read_matrix(store.files_holding(keys), keys), strict=True):
+        others = present & ~np.isin(examples, row["views"])
+        row["similar"] = [
+            {"source": now[like.source], "species": like.species}
+            for column, wanted in _SIMILAR.items()
+            for like in model.most_similar(features[None], wanted, others & (classes == row[column]))[0]
+        ]
+    return rows

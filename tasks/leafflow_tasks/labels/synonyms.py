@@ -50,7 +50,9 @@ def read_synonyms(path: Path) -> dict[str, str]:
     return accepted
 
 
-def load_synonyms(uri: str) -> dict[str, str]:
-    """`read_synonyms` for a table on a disk or in S3."""
+def load_synonyms(uri: str | None) -> dict[str, str] | None:
+    """`read_synonyms` for a table on a disk or in S3, if there is one."""
+    if not uri:
+        return None
     with locate(uri).as_local() as path:
         return read_synonyms(path)

@@ -11,12 +11,12 @@ from leafcore.errors import InputError
 from leafcore.images.decoding import Picture, decode
 from leafcore.recipes import Recipe
 from leafcore.segmentation.whole_frame import WholeFrame
-from leafcore.taxa import folder_class
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.extract.describing import describe_unlisted
 from leafflow_tasks.ingest.listing import list_sources
 from leafflow_tasks.labels.classes import Selection
-from leafflow_tasks.labels.store import read_labels
+from leafflow_tasks.labels.folders import Folders
+from leafflow_tasks.labels.tables import read_labels
 from leafflow_tasks.reproduction.datasets import Dataset, official_species, recognise
 from leafflow_tasks.reproduction.experiments import Publication
 from leafflow_tasks.storage.uris import locate, stored
@@ -134,13 +134,13 @@ def gather_subjects(labelled: Labelled, described: Described, max_failed_share: 
 
 
 def _from_names(paths: list[str]) -> tuple[str | None, pa.Table]:
-    folders = [posixpath.basename(posixpath.dirname(path)) for path in paths]
+    folders = [posixpath.dirname(path) for path in paths]
     # The downloads unpack into one folder, or into leaf1 to leaf15. Any other folders are the user's word.
-    telling = {folder for folder in folders if not re.fullmatch(r"leaf\d+", folder)}
+    telling = {name for name in map(posixpath.basename, folders) if not re.fullmatch(r"leaf\d+", name)}
     if len(telling) <= 1 and (official := official_species(paths)):
         return official[0], pa.table({"label": official[1]})
-    classes = {folder: folder_class(folder) if folder.strip() else None for folder in set(folders)}
-    return None, pa.table({"label": pa.array([classes[folder] for folder in folders], pa.string())})
+    classes = Folders(paths, "auto", {}).classes
+    return None, pa.table({"label": pa.array(list(map(classes.get, folders)), pa.string())})
 
 
 def _from_table(table: str, paths: list[str]) -> pa.Table:

@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import ColumnProperties, DeltaTable, Schema, WriterProperties
 from deltalake.exceptions import DeltaError, TableNotFoundError
-from deltalake.transaction import AddAction, CommitProperties, create_table_with_add_actions
+from deltalake.transaction import AddAction, CommitProperties, RemoveAction, create_table_with_add_actions
 
+from leafcore.arrays import Mask
 from leafcore.errors import ServiceError
 from leafflow_tasks.storage.local import LocalPath
 from leafflow_tasks.storage.location import Location, as_cause
@@ -138,16 +139,44 @@ class AppendOnlyTable:
             (self.location / path).remove()
         return len(vacuumed or ()) + len(others)
 
+    def erase(self, columns: Sequence[str], chosen: Callable[[pa.Table], Mask]) -> int:
+        """Destroy the rows that `chosen` picks by those columns. Returns how many the table had."""
+
+        def rewrite(log: DeltaTable | None) -> int:
+            files, now, erased = _files(log), int(time.time() * 1000), 0
+            kept: list[DataFile] = []
+            actions: list[AddAction | RemoveAction] = []
+            for name, keys in self.scan(columns, files):
+                if (picked := chosen(keys)).any():
+                    rows = pq.ParquetFile(pa.BufferReader((self.location / name).read())).read()
+                    if len(rest := _plain(rows).filter(~picked)):
+                        kept.append(AppendOnlyTable(self.location, rest.schema).write_file(rest))
+                    actions.append(RemoveAction(name, True, now, files[name], {}))
+                    erased += int(picked.sum())
+            if log is not None and actions:
+                terms = CommitProperties(max_commit_retries=0)
+                actions += _additions(kept)
+                log.create_write_transaction(actions, "append", log.schema(), commit_properties=terms)
+            return erased
+
+        erased, live = self._using_log(rewrite), self.files()
+        # Files that were merged away or never committed hold rows too.
+        for name in self.location.children():
+            if name.endswith(".parquet") and name not in live:
+                [(_, keys)] = self.scan(columns, {name: _READ_WHOLE_BYTES})
+                if chosen(keys).any():
+                    (self.location / name).remove()
+        return erased
+
     def _add(self, log: DeltaTable | None, files: Sequence[DataFile], overtakings: int) -> None:
         if not files:
             return
-        now, schema = int(time.time() * 1000), Schema.from_arrow(self.schema)
-        actions: list[Any] = [
-            AddAction(file.name, file.size, {}, now, True, json.dumps({"numRecords": file.rows}))
-            for file in files
-        ]
+        schema, actions = Schema.from_arrow(self.schema), _additions(files)
         terms = CommitProperties(max_commit_retries=overtakings)
         if log is not None:
+            stored = {column.name for column in log.schema().fields}
+            if newer := [column for column in schema.fields if column.name not in stored]:
+                log.alter.add_columns(newer)
             log.create_write_transaction(actions, "append", schema, commit_properties=terms)
             return
         uri, options = self._address()
@@ -214,6 +243,27 @@ def _files(log: DeltaTable | None) -> dict[str, int]:
         return {}
     actions = pa.table(log.get_add_actions(flatten=True))
     return dict(zip(actions["path"].to_pylist(), actions["size_bytes"].to_pylist(), strict=True))
+
+
+def _additions(files: Sequence[DataFile]) -> list[Any]:
+    now = int(time.time() * 1000)
+    return [
+        AddAction(file.name, file.size, {}, now, True, json.dumps({"numRecords": file.rows}))
+        for file in files
+    ]
+
+
+def _plain(rows: pa.Table) -> pa.Table:
+    """Merged files hold strings and bytes as views, which cannot be filtered."""
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_list(kind):
+            return pa.list_(plain(kind.value_type))
+        if pa.types.is_struct(kind):
+            return pa.struct({member.name: plain(member.type) for member in kind})
+        return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
+
+    return rows.cast(pa.schema({column.name: plain(column.type) for column in rows.schema}))
 
 
 def _group_rows(rows: int, size: int) -> int:

@@ -107,4 +107,6 @@ class LocalPath(Location):
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
-    return Entry(path, status.st_size, str(status.st_mtime_ns), status.st_mtime)
+    # Copying and renaming keep a file's modification time, so that alone cannot tell two files apart.
+    stamp = f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_ino}"
+    return Entry(path, status.st_size, stamp, status.st_mtime)

@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple, Self
 
 
 class Entry(NamedTuple):
-    """`path` is relative to what was listed. `stamp` changes when the content does: an ETag or a time."""
+    """`path` is relative to what was listed. `stamp` changes when the content does: an ETag, or times."""
 
     path: str
     size: int

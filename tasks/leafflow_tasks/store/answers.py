@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leafcore.model.answers import Identification, Ranked, Similar
 from leafflow_tasks.storage.delta import AppendOnlyTable
 from leafflow_tasks.store.registry import Version
+from leafflow_tasks.store.schemas import FORGOTTEN
 from leafflow_tasks.store.workspace import Workspace
 
 ANSWER = pa.schema(
@@ -56,6 +58,7 @@ def identifications_table(workspace: Workspace) -> AppendOnlyTable:
 
 def record_answers(workspace: Workspace, answers: pa.Table, version: Version) -> None:
     """Keep ANSWER rows, with their `sha256`, for `export identifications`."""
+    answers = answers.filter(pc.field("reason").is_null() | (pc.field("reason") != FORGOTTEN))
     made_by = version.name, version.number, version.card()["selection"]["rank"], datetime.now(UTC)
     for (name, kind), value in zip(list(_MADE_BY.items())[1:], made_by, strict=True):
         answers = answers.append_column(name, pa.repeat(pa.scalar(value, kind), len(answers)))

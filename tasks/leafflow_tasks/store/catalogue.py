@@ -7,7 +7,7 @@ row with no collection only remembers the hash of a file that was identified.
 import glob
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,17 +17,28 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from leafflow_tasks.storage.delta import AppendOnlyTable
-from leafflow_tasks.store.schemas import CATALOGUE, LABELS, NAME_COLUMNS, RECORD_COLUMNS
+from leafflow_tasks.store.schemas import (
+    CATALOGUE,
+    CLAIM_COLUMNS,
+    FORGOTTEN,
+    LABELS,
+    NAME_COLUMNS,
+    RECORD_COLUMNS,
+)
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import numbered, rows_matching
 
 _BATCH_ROWS = 100_000
-_NAMED = ", ".join(
-    f"""CASE WHEN by_path.origin NOT NULL THEN by_path.{column}
-             WHEN by_content.origin NOT NULL THEN by_content.{column}
-             WHEN record.verbatim NOT NULL THEN record.{column}
+_NAMES = ("origin", "certain", *NAME_COLUMNS)
+_GIVEN = ", ".join(
+    f"""CASE WHEN record.verbatim NOT NULL THEN record.{column}
              WHEN folder.name NOT NULL THEN folder.{column} END AS {column}"""
-    for column in ("origin", "certain", *NAME_COLUMNS)
+    for column in _NAMES
+)
+_CORRECTED = ", ".join(
+    f"""CASE WHEN own.origin NOT NULL THEN own.{column} WHEN beside.origin NOT NULL THEN beside.{column}
+             ELSE image.{column} END AS {column}"""
+    for column in _NAMES
 )
 _RECORDED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in RECORD_COLUMNS)
 
@@ -46,23 +57,42 @@ def _labels_from(origin: str) -> str:
 
 
 _VIEWS = f"""
-CREATE VIEW catalogue AS FROM ({_latest("catalogue_rows", "collection, path")})
+CREATE VIEW files AS FROM ({_latest("catalogue_rows", "collection, path")})
 WHERE NOT removed AND collection NOT NULL;
+CREATE VIEW catalogue AS FROM files WHERE reason IS DISTINCT FROM '{FORGOTTEN}';
 
-CREATE VIEW labels AS {_latest("label_rows", "collection, origin, path")};
-CREATE VIEW corrections AS {_labels_from("correction")};
+-- A name with its doubt, as one text.
+CREATE MACRO claim(name, certain) AS name || if(certain, '', '?');
 
--- A correction outranks a table or archive, which outranks a folder. It follows its image through a rename,
--- and one with no name withdraws those before it.
-CREATE VIEW images AS SELECT image.*, {_NAMED}, {_RECORDED}
+-- What the folders and tables say. A table outranks a folder.
+CREATE VIEW uncorrected AS
+SELECT image.*, {_GIVEN}, {_RECORDED}, {", ".join(f"record.{column}" for column in CLAIM_COLUMNS)}
 FROM catalogue image
 LEFT JOIN ({_labels_from("folder")}) folder USING (collection, path)
-LEFT JOIN ({_labels_from("table")}) record USING (collection, path)
-LEFT JOIN (FROM corrections WHERE verbatim NOT NULL) by_path USING (collection, path)
+LEFT JOIN ({_labels_from("table")}) record USING (collection, path);
+
+-- A correction belongs to an image's content. One with no name withdraws those before it.
+CREATE VIEW corrections AS FROM label_rows WHERE origin = 'correction'
+QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC, collection, path) = 1
+    AND verbatim NOT NULL;
+
+CREATE VIEW notes AS
+SELECT sha256, arg_max(notes, sequence) AS notes FROM label_rows WHERE origin = 'note' GROUP BY sha256;
+
+-- A correction outranks both. It also covers the views of its specimen that came later.
+CREATE VIEW images AS
+SELECT image.* REPLACE ({_CORRECTED}), claim(image.name, image.certain) AS recorded,
+       image.species AS recorded_species, coalesce(own.sha256, beside.sha256) AS corrected_on
+FROM uncorrected image
+LEFT JOIN corrections own ON own.sha256 = image.sha256
 LEFT JOIN (
-    FROM corrections
-    QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC) = 1 AND verbatim NOT NULL
-) by_content ON by_content.sha256 = image.sha256;
+    SELECT correction.* REPLACE (view.collection AS collection, view.specimen AS specimen),
+           view.name AS uncorrected_name
+    FROM uncorrected view JOIN corrections correction USING (sha256) WHERE view.specimen NOT NULL
+    QUALIFY row_number() OVER (
+        PARTITION BY view.collection, view.specimen, view.name ORDER BY correction.sequence DESC, sha256) = 1
+) beside ON beside.collection = image.collection AND beside.specimen = image.specimen
+        AND beside.uncorrected_name IS NOT DISTINCT FROM image.name;
 """
 
 
@@ -75,10 +105,21 @@ def labels_table(workspace: Workspace) -> AppendOnlyTable:
 
 
 class Snapshot:
-    """SQL over the views `catalogue`, `labels` and `images`, as they were when the snapshot was taken."""
+    """SQL over the views above, as they were when the snapshot was taken."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self._connection, self._taken = connection, time.time_ns() // 1000
+    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+        self._connection, self._folder, self._taken = connection, folder, time.time_ns() // 1000
+
+    def stage(self, view: str, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
+        """Make a view of more rows than memory should hold."""
+        with pq.ParquetWriter(file := self._folder / f"{view}.parquet", schema, compression="lz4") as writer:
+            for part in parts:
+                writer.write_table(part)
+        self._connection.read_parquet(glob.escape(str(file)), hive_partitioning=False).create_view(view)
+
+    def parts(self, sql: str, **parameters: object) -> Iterator[pa.Table]:
+        """The rows of a query, some at a time. No other query may run meanwhile."""
+        return map(pa.table, self._connection.sql(sql, params=parameters).to_arrow_reader(_BATCH_ROWS // 2))
 
     def query(self, sql: str, **inputs: object) -> pa.Table:
         """Arrow tables among `inputs` become tables of that name, and other values `$name` parameters."""
@@ -114,28 +155,36 @@ def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
             connection.execute("SET enable_progress_bar = false")
             tables = {"catalogue_rows": catalogue_table(workspace), "label_rows": labels_table(workspace)}
             for view, table in tables.items():
-                if not (files := table.local_files(Path(folder, view))):
-                    pq.write_table(table.schema.empty_table(), empty := f"{folder}/{view}.parquet")
-                    files = [empty]
-                connection.read_parquet(list(map(glob.escape, files)), hive_partitioning=False).create_view(
-                    view
-                )
+                # The empty file brings the columns that those of earlier releases lack.
+                pq.write_table(table.schema.empty_table(), empty := f"{folder}/{view}.parquet")
+                files = list(map(glob.escape, [empty, *table.local_files(Path(folder, view))]))
+                connection.read_parquet(files, hive_partitioning=False, union_by_name=True).create_view(view)
             connection.execute(_VIEWS)
-            yield Snapshot(connection)
+            yield Snapshot(connection, Path(folder))
 
 
-SAME_FILE = " AND ".join(
-    ["listed.source = seen.source AND listed.size = seen.size AND listed.stamp = seen.stamp"]
-    + [f"listed.{column} IS NOT DISTINCT FROM seen.{column}" for column in ("mask", "mask_stamp")]
-)
+def same_file(place: str = "source") -> str:
+    """SQL for whether the rows `listed` and `seen` are of one unchanged file, found by `place`."""
+    return " AND ".join(
+        [f"listed.{column} = seen.{column}" for column in (place, "size", "stamp")]
+        + [f"listed.{column} IS NOT DISTINCT FROM seen.{column}" for column in ("mask", "mask_stamp")]
+    )
 
 
-def with_hashes(current: Snapshot, images: pa.Table) -> pa.Table:
-    """Add the `sha256` and `key` of each file that any collection has hashed since it last changed."""
+def with_hashes(current: Snapshot, images: pa.Table, collection: str | None = None) -> pa.Table:
+    """Add the `sha256` and `key` of each file that has been hashed since it last changed.
+
+    The files of a `collection` are also known by their path in it, so that it can move unread.
+    """
     hashed = current.query(
-        f"""SELECT DISTINCT ON (row) row, seen.sha256, seen.key FROM listed JOIN catalogue_rows seen
-            ON {SAME_FILE} AND seen.key NOT NULL ORDER BY row, seen.sequence DESC""",
+        f"""SELECT DISTINCT ON (row) row, sha256, key FROM (
+                SELECT row, sha256, key, sequence FROM listed JOIN catalogue_rows seen ON {same_file()}
+                UNION ALL
+                SELECT row, sha256, key, sequence FROM listed JOIN catalogue_rows seen
+                ON {same_file("path")} AND collection = $name AND listed.source != seen.source)
+            WHERE key NOT NULL ORDER BY row, sequence DESC""",
         listed=numbered(images),
+        name=collection,
     )
     hashed = rows_matching(np.arange(len(images)), hashed["row"], hashed)
     return images.append_column("sha256", hashed["sha256"]).append_column("key", hashed["key"])

@@ -5,31 +5,43 @@ import json
 import re
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from leafcore.errors import InputError, suggest
 from leafcore.recipes import Recipe, built_in_recipes, load_recipe, parse_recipe
 from leafflow_tasks.storage.location import Location
-from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.workspace import Workspace
 
 DEFAULT_RECIPE = "leaf"
 # The demo's collection and model. Its drawn leaves never mix with real ones.
 DEMO = "leafflow-demo"
 
+type FolderLabels = Literal["auto", "off"] | int
+"""A number is the depth of the folders that are classes: 1 for those directly in the source."""
+
+
+_ALL_EARLIER_LABELS = 2**62
+
 
 @dataclass(frozen=True)
 class Collection:
-    """`fingerprints` are those of every recipe that it was ingested with. It `is_new` until it is saved."""
+    """Each of the `tables` outranks those before it. It `is_new` until it is saved.
+
+    Format 1 remembered only the last table. Labels that it stored up to the sequence `earlier_labels` lie
+    beneath all the tables. `fingerprints` are those of every recipe that it was ingested with, and
+    `workspace` is where that lay at the time.
+    """
 
     name: str
     source: str
     recipe: dict[str, Any]
-    labels: str | None = None
+    tables: list[str] = field(default_factory=list)
+    earlier_labels: int | None = None
     pattern: str | None = None
     masks: str | None = None
-    folder_labels: bool = False
+    folder_labels: FolderLabels = "auto"
     fingerprints: list[str] = field(default_factory=list)
+    workspace: str | None = None
     is_new: bool = False
 
     @cached_property
@@ -45,8 +57,11 @@ class Collection:
             recipe.name in built_in_recipes() and recipe.name == self.recipe["name"]
         )
 
+    def file(self, workspace: Workspace) -> Location:
+        return _folder(workspace) / f"{self.name}.json"
+
     def save(self, workspace: Workspace) -> None:
-        file = _folder(workspace) / f"{self.name}.json"
+        file = self.file(workspace)
         content = json.dumps({k: v for k, v in asdict(self).items() if k != "is_new"}, indent=1).encode()
         if not self.is_new:
             file.write(content)
@@ -60,7 +75,17 @@ class Collection:
 
 def all_collections(workspace: Workspace) -> list[Collection]:
     files = sorted(name for name in _folder(workspace).children() if name.endswith(".json"))
-    return [Collection(**json.loads((_folder(workspace) / name).read())) for name in files]
+    return [_from_stored(json.loads((_folder(workspace) / name).read())) for name in files]
+
+
+def _from_stored(stored: dict[str, Any]) -> Collection:
+    if "tables" not in stored:
+        # Format 1, whose `folder_labels` was the guess of its last ingest.
+        table = stored.pop("labels")
+        stored["folder_labels"] = "auto"
+        if table:
+            stored |= {"tables": [table], "earlier_labels": _ALL_EARLIER_LABELS}
+    return Collection(**stored)
 
 
 def named_collections(workspace: Workspace, names: list[str] | None) -> list[Collection]:
@@ -72,38 +97,6 @@ def named_collections(workspace: Workspace, names: list[str] | None) -> list[Col
         if name not in known:
             raise InputError(f"there is no collection {name!r}; {suggest(name, known)}")
     return [known[name] for name in dict.fromkeys(names or [name for name in known if name != DEMO] or known)]
-
-
-def settle_collection(
-    workspace: Workspace,
-    source: Location,
-    name: str | None,
-    recipe: str | None,
-    labels: str | None,
-    pattern: str | None,
-    masks: str | None,
-) -> Collection:
-    """The collection that an ingest means. What is None stays as remembered, and "" forgets it."""
-    known = all_collections(workspace)
-    if name is None:
-        name = next((other.name for other in known if other.source == source.uri), None) or _new_name(
-            source, known
-        )
-    check_name(name, "collection")
-    collection = next((other for other in known if other.name.lower() == name.lower()), None)
-    chosen = (
-        find_recipe(recipe or DEFAULT_RECIPE, known) if recipe or not collection else collection.parsed_recipe
-    )
-    collection = collection or Collection(name, source.uri, chosen.document, is_new=True)
-    return replace(
-        collection,
-        source=source.uri,
-        recipe=chosen.document,
-        labels=collection.labels if labels is None else locate(labels).uri if labels else None,
-        masks=collection.masks if masks is None else locate(masks).uri if masks else None,
-        pattern=collection.pattern if pattern is None else pattern or None,
-        fingerprints=list(dict.fromkeys([*collection.fingerprints, chosen.fingerprint])),
-    )
 
 
 def choose_recipe(
@@ -141,6 +134,13 @@ def recipe_and_peers(workspace: Workspace, collection: str) -> tuple[Recipe, lis
     return recipe, [other.name for other in others if other.uses(recipe)]
 
 
+def peer_names(workspace: Workspace, collection: str) -> list[str]:
+    """The collections whose labels may conflict with this one's: all, but for the demo."""
+    return [
+        other.name for other in all_collections(workspace) if (other.name == DEMO) == (collection == DEMO)
+    ]
+
+
 def check_name(name: str, kind: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
         raise InputError(f"{name!r} cannot name a {kind}; use letters, digits, '.', '_' and '-'")
@@ -154,7 +154,7 @@ def find_recipe(recipe: str, collections: list[Collection]) -> Recipe:
     return load_recipe(recipe)
 
 
-def _new_name(source: Location, known: list[Collection]) -> str:
+def new_name(source: Location, known: list[Collection]) -> str:
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", source.name).strip("-._")[:80]
     taken = not name or any(other.name.lower() == name.lower() for other in known)
     return f"{name or 'images'}-{_digest(source.uri)[:6]}" if taken else name

@@ -25,6 +25,7 @@ from leafflow_tasks.store.workspace import Workspace
 
 CLAIM = "claim"
 MANIFEST = "training.parquet"
+_ROLLBACK = "rollback"
 _NO_MODEL = "there is no model yet; run `leafflow train`, or `leafflow run SOURCE`"
 
 
@@ -194,8 +195,17 @@ class Registry:
                 raise ModelError(f"{name} has no earlier production version; use `leafflow models promote`")
             earlier = self._version(name, history[-2])
             earlier.files()
-            if self._record(name, step + 1, history[:-1], "rollback"):
+            if self._record(name, step + 1, history[:-1], _ROLLBACK):
                 return earlier
+
+    def withdrawn(self, name: str) -> list[tuple[Version, Version]]:
+        """The versions rolled back since the last promotion, each with the one that it gave way to."""
+        (step, _), withdrawn = self._promotions(name), []
+        while step and self._move(name, step)["reason"] == _ROLLBACK:
+            step -= 1
+            *_, restored, last = self._move(name, step)["history"]
+            withdrawn.append((self._version(name, last), self._version(name, restored)))
+        return withdrawn
 
     def _version(self, name: str, number: int) -> Version:
         return Version(name, number, self.root / f"{name}/{number}")
@@ -205,7 +215,11 @@ class Registry:
         steps = [int(file[:-5]) for file in folder.children() if re.fullmatch(r"\d+\.json", file)]
         if not steps:
             return 0, []
-        return max(steps), json.loads((folder / f"{max(steps):06}.json").read())["history"]
+        return max(steps), self._move(name, max(steps))["history"]
+
+    def _move(self, name: str, step: int) -> dict[str, Any]:
+        move: dict[str, Any] = json.loads((self.root / f"{name}/production/{step:06}.json").read())
+        return move
 
     def _record(self, name: str, step: int, history: list[int], reason: str) -> bool:
         record = {"history": history, "reason": reason, "at": datetime.now(UTC).isoformat(timespec="seconds")}

@@ -21,16 +21,21 @@ CATALOGUE = pa.schema(
         ("sequence", pa.int64()),
     ]
 )
+FORGOTTEN = "it was erased with `leafflow forget`"
+"""The `reason` of a file whose content must not be stored again."""
+
 NAME_COLUMNS = ("verbatim", "name", "species", "genus", "family")
 RECORD_COLUMNS = (
     *("specimen", "gathering", "occurrence_id", "record_id"),
     *("catalog_number", "institution", "licence", "extra"),
 )
+CLAIM_COLUMNS = ("determined", "conflict", "rival")
 LABELS = pa.schema(
     [
         *((name, pa.string()) for name in ("collection", "path", "origin", "sha256", *NAME_COLUMNS)),
         ("certain", pa.bool_()),
         *((name, pa.string()) for name in RECORD_COLUMNS),
         ("sequence", pa.int64()),
+        *((name, pa.string()) for name in (*CLAIM_COLUMNS, "written", "overrides", "notes", "corrected_by")),
     ]
 )

@@ -17,6 +17,12 @@ from leafflow_tasks.store.workspace import Workspace
 
 def status(workspace: Workspace) -> dict[str, Any]:
     """Each collection's counts, and the model versions that hold an alias."""
+    models = [summary for summary in Registry(workspace).summaries() if summary["aliases"]]
+    return {"workspace": workspace.root.uri, "collections": collection_summaries(workspace), "models": models}
+
+
+def collection_summaries(workspace: Workspace) -> list[dict[str, Any]]:
+    """`labels` is the table that outranks the others."""
     with snapshot(workspace) as current:
         counted = current.query(
             """SELECT collection, count(*) AS images, count(reason) AS failed,
@@ -25,13 +31,12 @@ def status(workspace: Workspace) -> dict[str, Any]:
         )
     counts = {row.pop("collection"): row for row in counted.to_pylist()}
     empty = dict.fromkeys(counted.column_names[1:], 0)
-    collections = [
+    return [
         {"name": collection.name, "source": collection.source, "recipe": collection.recipe["name"]}
-        | {"labels": collection.labels, **counts.get(collection.name, empty)}
+        | {"labels": next(reversed(collection.tables), None), "tables": collection.tables}
+        | {"folder_labels": collection.folder_labels, **counts.get(collection.name, empty)}
         for collection in all_collections(workspace)
     ]
-    models = [summary for summary in Registry(workspace).summaries() if summary["aliases"]]
-    return {"workspace": workspace.root.uri, "collections": collections, "models": models}
 
 
 def compact(workspace: Workspace, older_than_hours: int) -> dict[str, int]:

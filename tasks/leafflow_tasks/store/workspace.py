@@ -12,8 +12,9 @@ from leafflow_tasks.storage.location import Location
 from leafflow_tasks.storage.retries import patience
 from leafflow_tasks.storage.uris import locate
 
-FORMAT = 1
+FORMAT = 2
 MARKER = "leafflow-workspace.json"
+_MARK = json.dumps({"format": FORMAT}).encode()
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,10 @@ class Workspace:
         if MARKER not in root.children():
             if root.entry() is not None:
                 raise InputError(f"{root} is a file; --workspace takes a folder or an s3:// prefix")
-            (root / MARKER).create(json.dumps({"format": FORMAT}).encode())
-        return cls.open(uri)
+            (root / MARKER).create(_MARK)
+        workspace = cls.open(uri)
+        workspace.upgrade()
+        return workspace
 
     @classmethod
     def open(cls, uri: str) -> Workspace:
@@ -45,6 +48,16 @@ class Workspace:
         if stored_format > FORMAT:
             raise InputError(f"{root} comes from a newer release (format {stored_format}); upgrade leafflow")
         return cls(root)
+
+    def upgrade(self) -> None:
+        """Before writing what earlier releases would misread. Format 1 is read as it is."""
+        if (self.root / MARKER).read() != _MARK:
+            (self.root / MARKER).write(_MARK)
+
+    @property
+    def copies(self) -> Location:
+        """Saves searching for near-duplicates again. It can be deleted."""
+        return self.root / "copies.json"
 
     @property
     def scratch_root(self) -> Location:

@@ -92,15 +92,15 @@ def _null_if_empty(texts: pa.Array) -> pa.Array:
 def find_columns(columns: Sequence[str], wanted: Aliases) -> dict[str, int]:
     """The position of each wanted column that is present. Case, accents and punctuation do not count."""
     found = {key: columns.index(key) for key in wanted if key in columns}
-    folded = [_fold(column) for column in columns]
+    headers = [folded(column) for column in columns]
     for key, aliases in wanted.items():
-        for alias in map(_fold, (key, *aliases)):
-            if key not in found and alias in folded and folded.index(alias) not in found.values():
-                found[key] = folded.index(alias)
+        for alias in map(folded, (key, *aliases)):
+            if key not in found and alias in headers and headers.index(alias) not in found.values():
+                found[key] = headers.index(alias)
     return found
 
 
-def _fold(header: str) -> str:
+def folded(header: str) -> str:
     term = re.sub(r"^(?:https?://\S+/|(?:dwc|dc|dcterms|ac):)", "", header.strip())
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", term).casefold()))
 
@@ -111,11 +111,11 @@ def _find_header(way: Reading, wanted: Aliases) -> tuple[tuple[int, bool, int], 
     rows = list(islice(filled, _HEADER_SEARCH_ROWS))
     if not rows:
         return None
-    names = {_fold(name) for key, aliases in wanted.items() for name in (key, *aliases)}
+    names = {folded(name) for key, aliases in wanted.items() for name in (key, *aliases)}
     widths = Counter(len(cells) for _, cells in rows)
 
     def likeness(row: tuple[int, list[str]]) -> tuple[int, bool]:
-        return len(names.intersection(map(_fold, row[1]))), sum(bool(cell.strip()) for cell in row[1]) > 1
+        return len(names.intersection(map(folded, row[1]))), sum(bool(cell.strip()) for cell in row[1]) > 1
 
     line, cells = best = max(rows, key=likeness)
     return (*likeness(best), widths[len(cells)]), line, cells

@@ -12,10 +12,11 @@ from leafflow_tasks.identify.answering import Query
 from leafflow_tasks.identify.stored import identify_stored
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.features import FeatureStore
-from leafflow_tasks.store.registry import Version
+from leafflow_tasks.store.registry import Registry, Version
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import positions_in, rows_matching
 from leafflow_tasks.train.fitting import Trained
+from leafflow_tasks.train.rollbacks import check_rollbacks
 
 _RANKS = ("predicted", "second", "third")
 
@@ -35,6 +36,8 @@ def judge(
         model, before = present.load(), present.manifest()
     except ModelError as error:
         return Decision(False, f"it cannot be compared with production, as {error}")
+    if held := check_rollbacks(trained, Registry(workspace).withdrawn(present.name)):
+        return held
     after = trained.manifest
     earlier = positions_in(after["sha256"], before["sha256"])
     images, store = _catalogue_rows(workspace, after), FeatureStore(workspace, model.recipe)
@@ -60,7 +63,7 @@ def _catalogue_rows(workspace: Workspace, manifest: pa.Table) -> pa.Table:
         rows = current.query(
             """SELECT DISTINCT ON (source) catalogue.*, greatest(catalogue.sequence, labelled) AS batch
                FROM catalogue LEFT JOIN (
-                   SELECT collection, path, max(sequence) AS labelled FROM labels GROUP BY ALL
+                   SELECT collection, path, max(sequence) AS labelled FROM label_rows GROUP BY ALL
                ) USING (collection, path) ORDER BY source, batch"""
         )
     return rows_matching(manifest["source"], rows["source"], rows)

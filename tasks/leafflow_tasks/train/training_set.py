@@ -13,14 +13,14 @@ from scipy.sparse.csgraph import connected_components
 
 from leafcore.arrays import Array
 from leafcore.errors import TrainingError
-from leafcore.images.copies import SIGNATURE_BYTES, near_duplicates
+from leafcore.images.copies import near_duplicates
 from leafcore.sampling import assign_folds
 from leafcore.training.splits import FOLDS, Rows
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.labels.classes import Selection, labelled_images, within_collection
 from leafflow_tasks.store.catalogue import snapshot
-from leafflow_tasks.store.features import FeatureStore, key_array, positions
+from leafflow_tasks.store.features import FeatureStore, key_array, signatures_of
 from leafflow_tasks.tables.rows import positions_in
 
 
@@ -47,7 +47,7 @@ def select_training_set(
 ) -> TrainingSet:
     """The labelled images as they are now. Those ingested with another recipe are described first."""
     with snapshot(store.workspace) as current:
-        images = labelled_images(current, selection)
+        images = labelled_images(store.workspace, current, selection)
     others = images.filter(
         ~pc.field("fingerprint").isin(store.recipe.fingerprints) & pc.field("label").is_valid()
     )
@@ -61,14 +61,20 @@ def build_training_set(images: pa.Table, store: FeatureStore, selection: Selecti
     if not len(labelled):
         raise TrainingError(
             f"none of the {len(images):,} images has a certain {selection.rank} to learn; put them in a "
-            "folder per species, ingest them with --labels, or give the --rank of their names"
+            "folder per species, ingest them with --labels or --folder-labels, "
+            "or give the --rank of their names"
         )
-    signatures, described = _signatures(store, key_array(labelled["key"]))
+    signatures, described = signatures_of(
+        store.workspace, store.recipe.fingerprints, key_array(labelled["key"])
+    )
     labelled, signatures = labelled.filter(described), signatures[described]
     names = sorted(labelled["label"].unique().to_pylist())
     classes = positions_in(labelled["label"], pa.array(names, pa.string()))
     original = _first(_codes(labelled["sha256"]))
-    conflicting = np.isin(original, original[classes != classes[original]])
+    disputed = classes != classes[original]
+    if "in_conflict" in labelled.column_names:
+        disputed |= labelled["in_conflict"].to_numpy()
+    conflicting = np.isin(original, original[disputed])
     distinct = (original == np.arange(len(original))) & ~conflicting
     kept = np.flatnonzero(distinct)
     similar = kept[near_duplicates(signatures[kept])] if len(kept) else np.empty((0, 2), int)
@@ -98,19 +104,6 @@ def build_training_set(images: pa.Table, store: FeatureStore, selection: Selecti
     }
     rows = Rows(labels, groups, _folds(chosen, labels, groups, selection), selection.seed)
     return TrainingSet(chosen.select(["source", "sha256", "key", "label"]), rows, species, left_out)
-
-
-def _signatures(store: FeatureStore, keys: Array) -> tuple[Array, Array]:
-    """Each key's signature, and whether the store has it at all."""
-    distinct, inverse = np.unique(keys, return_inverse=True)
-    signatures, stored = np.zeros((len(distinct), SIGNATURE_BYTES), np.uint8), np.zeros(len(distinct), bool)
-    for _, batch in store.scan(["key", "signature"]):
-        found = positions(distinct, key_array(batch["key"]))
-        # Earlier releases stored only the first half.
-        padded = b"".join(value.ljust(SIGNATURE_BYTES, b"\0") for value in batch["signature"].to_pylist())
-        values = np.frombuffer(padded, np.uint8).reshape(-1, SIGNATURE_BYTES)
-        signatures[found[found >= 0]], stored[found[found >= 0]] = values[found >= 0], True
-    return signatures[inverse], stored[inverse]
 
 
 def _codes(column: pa.Array | pa.ChunkedArray) -> Array:

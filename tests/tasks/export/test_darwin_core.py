@@ -17,6 +17,8 @@ ROW = {
     "record_id": "70",
     "catalog_number": "007",
     "institution": "ABC",
+    "occid": "70",
+    "basis": "",
     "species": "Populus × canadensis",
     "rank": "species",
     "confidence": 0.91234,
@@ -24,7 +26,7 @@ ROW = {
     "version": 3,
     "identified_at": datetime(2025, 5, 6, 23, 0, tzinfo=UTC),
 }
-UNKEYED = dict.fromkeys(("occurrence_id", "record_id", "catalog_number", "institution"))
+UNKEYED = dict.fromkeys(("occurrence_id", "record_id", "catalog_number", "institution", "occid"))
 
 
 def written(form, suffix, *changes):
@@ -56,9 +58,25 @@ def test_a_table_says_who_identified_what_when_and_how_surely():
     }
 
 
-def test_an_identification_keeps_its_id_until_the_model_changes():
-    same, again, newer = records(written("table", ".csv", {}, {"source": "moved.jpg"}, {"version": 4}))
-    assert same["identificationID"] == again["identificationID"] != newer["identificationID"]
+def test_an_identification_keeps_its_id_until_the_answer_changes():
+    changes = {}, {"source": "moved.jpg"}, {"version": 4}, {"species": "Salix alba"}
+    *same, other = (record["identificationID"] for record in records(written("table", ".csv", *changes)))
+    assert set(same) == {same[0]} != {other}
+
+
+def test_an_archive_has_what_gbif_requires(tmp_path):
+    numbered = {"occurrence_id": None, "record_id": None, "catalog_number": "8", "basis": "LIVING_SPECIMEN"}
+    (path := tmp_path / "out.zip").write_bytes(written("archive", ".zip", {}, numbered, UNKEYED))
+    with DwCAReader(str(path)) as archive:
+        cores = [row.data for row in archive]
+        assert archive.metadata.find("dataset/contact/organizationName").text == "ABC"
+    assert [core[qualname("basisOfRecord")] for core in cores] == [
+        "PreservedSpecimen",
+        "LivingSpecimen",
+        "Occurrence",
+    ]
+    identifiers = [core[qualname("occurrenceID")] for core in cores]
+    assert (identifiers[0], len(set(filter(None, identifiers)))) == ("urn:x:7", 3)
 
 
 def test_an_independent_reader_finds_each_identification_under_its_occurrence(tmp_path):
@@ -87,8 +105,8 @@ def test_our_own_answers_never_come_back_as_certain_labels(tmp_path, form, suffi
 
 def test_the_symbiota_form_has_its_required_columns_and_is_not_current():
     (record,) = records(written("symbiota", ".csv", {}, UNKEYED))
-    required = ("catalogNumber", "sciname", "dateIdentified", "isCurrent")
-    assert [record[column] for column in required] == ["007", "Populus × canadensis", "2025-05-06", "0"]
+    required = ("occid", "catalogNumber", "sciname", "dateIdentified", "isCurrent")
+    assert [record[column] for column in required] == ["70", "007", "Populus × canadensis", "2025-05-06", "0"]
     assert max(len(record["identificationVerificationStatus"]), len(record["sourceIdentifier"])) <= 45
 
 
@@ -100,7 +118,7 @@ def test_no_identifications_give_a_header_alone():
 @pytest.mark.parametrize(
     ("form", "suffix", "change", "message"),
     [
-        ("symbiota", ".csv", UNKEYED, "these images have neither"),
+        ("symbiota", ".csv", UNKEYED, "these images have none"),
         ("symbiota", ".tsv", {}, r"end the file's name in \.csv"),
     ],
 )

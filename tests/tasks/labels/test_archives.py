@@ -83,7 +83,7 @@ def test_images_match_through_media_associated_media_or_catalogue_number(match, 
         "x/two.tif": ("2", "Salix alba", "CC0"),
         "A3.jpg": ("3", "Acer", "CC-BY-NC"),
     }
-    assert found.missing_links == [f"{SITE}/lost%20two.jpg", f"{SITE}/four.jpg"]
+    assert found.missing_links == {f"{SITE}/lost%20two.jpg": "lost two.jpg", f"{SITE}/four.jpg": "four.jpg"}
     assert found.rows_without_image.to_pylist() == [{"line": 5 if layout == CSV else 4, "key": "A4"}]
     assert found.problems == []
 
@@ -95,10 +95,9 @@ def test_links_that_share_a_file_name_stay_missing(match):
     )
     found = match(files, ["1/default.jpg"])
     assert columns(found, "record_id") == {"1/default.jpg": ("1",)}
-    assert found.missing_links == [f"{SITE}/2/default.jpg"]
+    assert list(found.missing_links) == [f"{SITE}/2/default.jpg"]
     found = match(files, ["default.jpg"])
-    assert found.images_without_row == ["default.jpg"]
-    assert "default.jpg is ambiguous" in found.problems[0]
+    assert (found.images_without_row, len(found.missing_links)) == (["default.jpg"], 2)
 
 
 def test_the_current_determination_is_used(match):
@@ -113,8 +112,9 @@ def test_the_current_determination_is_used(match):
         "5,Acer,1,1950,\n5,Tilia,1,1900,\n",
     )
     found = match(files, [f"A{n}.jpg" for n in range(1, 6)])
+    assert found.rows["rival"].to_pylist() == ["its history calls 'Tilia' current", None, None, None, None]
     assert list(columns(found, "name", "certain", "family").values()) == [
-        ("Tilia", True, None),
+        ("Acer", True, "Sapindaceae"),
         ("Acer", True, None),
         ("Tilia", True, None),
         ("Acer", False, None),

@@ -46,11 +46,13 @@ def test_a_row_brings_all_that_it_says(match):
         "catalog_number": "007",
         "institution": "ABC",
         "licence": "CC0",
+        "rival": None,
+        "determined": None,
     }
     assert found.images_without_row == ["009.jpg"]
     assert found.rows_without_image.to_pylist() == [{"line": 3, "key": "008"}]
     assert found.absent == {"record_id"}
-    assert found.problems == found.missing_links == []
+    assert (found.problems, found.missing_links) == ([], {})
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from leafcore.errors import InputError, TrainingError
 from leafcore.images.copies import SIGNATURE_BYTES
 from leafcore.recipes import load_recipe
 from leafflow_tasks.labels.classes import Selection, labelled_images
-from leafflow_tasks.labels.store import read_column, read_labels, update_labels, uses_folders
+from leafflow_tasks.labels.store import label_collection
+from leafflow_tasks.labels.tables import read_column
 from leafflow_tasks.store.catalogue import catalogue_table, snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.features import FeatureStore
@@ -29,7 +30,7 @@ class Herbarium:
         self.table, self.workspace = folder / "labels.csv", Workspace.create(str(folder / "workspace"))
         self.store, self.collections = FeatureStore(self.workspace, load_recipe("leaf")), {}
 
-    def ingest(self, paths, table=None, name="scans", pattern=None, copies=None, resaved=None):
+    def ingest(self, paths, table=None, name="scans", pattern=None, copies=None, resaved=None, file=None):
         """`copies` and `resaved` say which other image a path repeats, exactly or nearly."""
         hashes = [hashlib.sha256(f"{name}/{(copies or {}).get(p, p)}".encode()).hexdigest() for p in paths]
         looks = [hashlib.shake_128(f"{name}/{(resaved or {}).get(p, p)}".encode()) for p in paths]
@@ -38,14 +39,19 @@ class Herbarium:
         )
         signed = rows.append_column("signature", pa.array([look.digest(SIGNATURE_BYTES) for look in looks]))
         self.store.table.append(completed(signed, self.store.table.schema))
-        self.table.write_text(table or "", encoding="utf-8")
-        match = read_labels(str(self.table), paths, pattern) if table else None
         collection = replace(self.collections.get(name, Collection(name, name, {})), pattern=pattern)
-        self.collections[name] = replace(collection, folder_labels=uses_folders(collection, paths, match))
+        if table:
+            (added := self.table.with_name(file or f"{name}.csv")).write_text(table, encoding="utf-8")
+        else:
+            added, collection = None, replace(collection, tables=[])
         with snapshot(self.workspace) as current:
             constants = {"collection": name, "removed": False, "sequence": current.next_sequence()}
-            catalogue_table(self.workspace).append(completed(rows, CATALOGUE, **constants))
-            return update_labels(self.workspace, current, self.collections[name], paths, match).changed
+            stored = completed(rows, CATALOGUE, fingerprint=self.store.recipe.fingerprint, **constants)
+            catalogue_table(self.workspace).append(stored)
+            self.collections[name], summary = label_collection(
+                self.workspace, current, collection, rows, added and str(added)
+            )
+        return summary.changed
 
     def column(self, name):
         with snapshot(self.workspace) as current:
@@ -53,7 +59,7 @@ class Herbarium:
 
     def labelled(self, **options):
         with snapshot(self.workspace) as current:
-            return labelled_images(current, Selection(list(self.collections), **options))
+            return labelled_images(self.workspace, current, Selection(list(self.collections), **options))
 
     def classes(self, **options):
         return self.labelled(**options).sort_by("source")["label"].to_pylist()
@@ -97,7 +103,7 @@ def test_a_partial_table_changes_only_its_rows_and_its_columns(herbarium):
         paths, full + "".join(f"{n},0{n},urn:{n},Acer negundo,Aceraceae,Alpha,{n},Peru,x\n" for n in "123")
     )
     few = "file,barcode,species,notes\n1,1,Acer rubrum,\n2,99,Salix alba,\n"
-    assert (herbarium.ingest(paths, few), herbarium.ingest(paths, few)) == (2, 0)
+    assert [herbarium.ingest(paths, few, file="few.csv") for _ in range(2)] == [2, 0]
     # The second image now belongs to another record.
     assert herbarium.column("occurrence_id") == ["urn:1", None, "urn:3"]
     assert herbarium.column("gathering") == ["alpha 1", None, "alpha 3"]

@@ -1,0 +1,205 @@
+"""The answers that count today, and curators' corrections, as determinations to import."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leafcore.errors import InputError
+from leafcore.model.answers import combine
+from leafflow_tasks.export.darwin_core import (
+    RECORD_KEYS,
+    RECORD_SQL,
+    write_corrections,
+    write_identifications,
+)
+from leafflow_tasks.extract.reading import Content, read_ahead
+from leafflow_tasks.ingest.listing import MaskIndex, as_listing
+from leafflow_tasks.labels.conflicts import find_conflicts, only_open
+from leafflow_tasks.storage.location import Entry
+from leafflow_tasks.storage.uris import stored
+from leafflow_tasks.store.answers import from_row, identifications_table
+from leafflow_tasks.store.catalogue import Snapshot, snapshot, with_hashes
+from leafflow_tasks.store.registry import Registry, Version
+from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.writing import write_table, writing
+
+type Form = Literal["dwc", "symbiota", "plain"]
+
+_ASKED_ONE_BY_ONE = 50
+_PLANT = """coalesce(occurrence_id,
+    collection || '/' || coalesce(if(catalog_number IS NULL, record_id, NULL), specimen), sha256, source)"""
+
+
+@dataclass(frozen=True)
+class Exported:
+    """`outdated` images are left out, as only versions that do not count have answered for them."""
+
+    rows: int
+    outdated: int
+
+
+def export_identifications(
+    workspace: Workspace,
+    file: str,
+    form: Form,
+    model: str | None = None,
+    collections: list[str] | None = None,
+    undetermined: bool = False,
+) -> Exported:
+    """The answers of the version `model`, or of those in production, for the images as they are now.
+
+    The Darwin Core forms have one per occurrence, and no unknowns.
+    """
+    registry = Registry(workspace)
+    versions = (
+        [registry.resolve(model)] if model else list(filter(None, map(registry.production, registry.names())))
+    )
+    with snapshot(workspace) as current:
+        answers = _latest_answers(
+            current, identifications_table(workspace).read(), versions, collections, undetermined
+        )
+    counting = answers.filter(pc.field("counts")).drop_columns("counts")
+    if not len(counting):
+        which = "no such image" if model or collections or undetermined else "nothing"
+        by = f" by {', '.join(map(str, versions))}" if len(answers) else ""
+        raise InputError(f"{which} has been identified{by} yet; run `leafflow identify SOURCE` first")
+    with writing(file) as (stream, suffix):
+        if form == "plain":
+            write_table(counting.drop_columns(["plant", "occid", "basis"]), stream, suffix)
+            written = len(counting)
+        else:
+            written = write_identifications(_per_occurrence(counting), stream, suffix, form == "symbiota")
+    return Exported(written, len(answers) - len(counting))
+
+
+def export_corrections(
+    workspace: Workspace, file: str, form: Form, collections: list[str], synonyms: dict[str, str] | None
+) -> int:
+    """Each corrected or confirmed specimen, but none that is in conflict. Returns how many."""
+    with snapshot(workspace) as current:
+        rows = current.query(
+            f"""SELECT DISTINCT ON (plant) * FROM (
+                    SELECT source, sha256, name AS species, verbatim, certain, recorded,
+                           CASE WHEN species NOT NULL THEN if(species = name, 'species', NULL)
+                                WHEN name = genus THEN 'genus' WHEN name = family THEN 'family' END AS rank,
+                           corrected_by, identified_at, notes, {RECORD_SQL}, {_PLANT} AS plant
+                    FROM images ANTI JOIN conflicts USING (sha256)
+                    JOIN (SELECT sha256 AS corrected_on, corrected_by, notes.notes,
+                                 make_timestamp(sequence) AS identified_at
+                          FROM corrections LEFT JOIN notes USING (sha256)) USING (corrected_on)
+                    WHERE list_contains($names, collection))
+                ORDER BY plant, identified_at DESC, notes, source""",
+            conflicts=only_open(find_conflicts(workspace, current, collections, synonyms)),
+            names=collections,
+        )
+    at = rows.column_names.index("identified_at")
+    rows = rows.set_column(at, "identified_at", rows[at].cast(pa.timestamp("us", "UTC")))
+    with writing(file) as (stream, suffix):
+        if form != "plain":
+            return write_corrections(rows, stream, suffix, form == "symbiota")
+        write_table(rows.drop_columns(["plant", "occid", "basis"]), stream, suffix)
+        return len(rows)
+
+
+def _latest_answers(
+    current: Snapshot,
+    answers: pa.Table,
+    versions: list[Version],
+    collections: list[str] | None,
+    undetermined: bool,
+) -> pa.Table:
+    """A row for each image, which `counts` if one of the `versions` gave it."""
+    # Files in no collection, unless an ingest has seen them leave one since they were answered.
+    outside = current.query(
+        """SELECT source, arg_max_null(sha256, identified_at) AS sha256 FROM answers
+           ANTI JOIN (SELECT source, sequence FROM catalogue_rows WHERE removed) left_at
+           ON left_at.source = answers.source AND sequence > epoch_us(identified_at)
+           GROUP BY source""",
+        answers=answers,
+    )
+    outside = current.query(
+        """FROM outside WHERE NOT EXISTS (
+               FROM catalogue WHERE catalogue.source = outside.source
+                                AND catalogue.sha256 IS NOT DISTINCT FROM outside.sha256)""",
+        outside=outside,
+    )
+    return current.query(
+        f"""WITH image AS (
+                SELECT source, sha256, collection, specimen, certain, species, {RECORD_SQL}
+                FROM images ANTI JOIN present USING (source)
+                -- A copy outside the collections takes the record of its original.
+                UNION ALL BY NAME
+                SELECT DISTINCT ON (present.source)
+                       present.source, sha256, collection, specimen, certain, species, {RECORD_SQL}
+                FROM present LEFT JOIN images USING (sha256)),
+            chosen AS (
+                SELECT source, sha256, coalesce(sha256, source) AS content, {", ".join(RECORD_KEYS)},
+                       occid, basis, {_PLANT} AS plant
+                FROM image WHERE ($all OR list_contains($names, collection))
+                AND NOT ($undetermined AND coalesce(certain AND species NOT NULL, false))),
+            answer AS (
+                SELECT *, coalesce(sha256, source) AS content,
+                       list_contains($versions, model || '@' || version) AS counts
+                FROM answers QUALIFY row_number() OVER (
+                    PARTITION BY content ORDER BY counts DESC, identified_at DESC, source) = 1)
+            SELECT answer.* EXCLUDE (content) REPLACE (chosen.source AS source),
+                   chosen.* EXCLUDE (source, sha256, content)
+            FROM chosen JOIN answer USING (content)
+            QUALIFY row_number() OVER (PARTITION BY chosen.source ORDER BY occurrence_id, plant) = 1
+            ORDER BY plant, identified_at DESC, chosen.source""",
+        answers=answers,
+        present=_still_there(current, outside),
+        versions=[*map(str, versions), ""],
+        all=not collections,
+        names=collections or [""],
+        undetermined=undetermined,
+    )
+
+
+def _still_there(current: Snapshot, files: pa.Table) -> pa.Table:
+    """Those of `source` and `sha256` that are as they were. A file is read unless its stamp is on record."""
+    if not (entries := dict(_entries(files["source"].to_pylist()))):
+        return files[:0]
+    listed = with_hashes(current, as_listing(list(entries.values()), list(entries), MaskIndex(None)))
+    hashes = dict(zip(entries, listed["sha256"].to_pylist(), strict=True))
+    unread = listed.filter(pc.field("sha256").is_null()).to_pylist()
+    for row, content in zip(unread, read_ahead(unread), strict=True):
+        hashes[row["source"]] = content.sha256 if isinstance(content, Content) else None
+    return files.filter([hashes.get(row["source"], "") == row["sha256"] for row in files.to_pylist()])
+
+
+def _entries(sources: list[str]) -> Iterator[tuple[str, Entry]]:
+    by_folder = defaultdict(set)
+    for source in sources:
+        by_folder[posixpath.dirname(source)].add(source)
+    for folder, inside in by_folder.items():
+        if len(inside) <= _ASKED_ONE_BY_ONE:
+            yield from ((source, entry) for source in inside if (entry := stored(source).entry()))
+        elif stored(folder).exists():
+            found = ((f"{folder}/{entry.path}", entry) for entry in stored(folder).walk())
+            yield from ((source, entry) for source, entry in found if source in inside)
+
+
+def _per_occurrence(answers: pa.Table) -> pa.Table:
+    rows: list[dict[str, Any]] = []
+    for _, group in groupby(
+        (row for batch in answers.to_batches() for row in batch.to_pylist()), lambda row: row["plant"]
+    ):
+        latest, *others = group
+        views = [row for row in (latest, *others) if row["model"] == latest["model"]]
+        # Each view was judged known or unknown when it was identified, by the threshold then asked for.
+        if known := {row["sha256"]: from_row(row) for row in views if row["status"] == "identified"}:
+            answer = combine(latest["source"], [known[sha256] for sha256 in sorted(known)], keep_known=1)
+            first = min(views, key=lambda row: row["source"])
+            rows.append(
+                first
+                | {"species": answer.species, "confidence": answer.confidence}
+                | {"identified_at": latest["identified_at"]}
+            )
+    return pa.Table.from_pylist(rows, answers.schema)

@@ -1,0 +1,60 @@
+"""Destroys the rows of images in every table, and lets forgotten images be ingested again."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leafcore.arrays import Mask
+from leafcore.errors import InputError
+from leafflow_tasks.forget.traces import Traces, hash_meant
+from leafflow_tasks.storage.delta import AppendOnlyTable
+from leafflow_tasks.store.answers import identifications_table
+from leafflow_tasks.store.catalogue import catalogue_table, labels_table, snapshot
+from leafflow_tasks.store.forgotten import forgotten_hashes, mark_forgotten, unmark_forgotten
+from leafflow_tasks.store.schemas import CATALOGUE, FORGOTTEN
+from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import completed, positions_in
+
+
+def erase_rows(workspace: Workspace, traces: Traces) -> int:
+    """Returns how many. The catalogue comes last, so that a run that was cut short can be repeated."""
+    hashes, vacant = pa.array(traces.hashes), _places(traces.places.filter(pc.field("vacant")))
+
+    def by_content(rows: pa.Table) -> Mask:
+        return positions_in(rows["sha256"], hashes) >= 0
+
+    def by_content_or_place(rows: pa.Table) -> Mask:
+        return by_content(rows) | (positions_in(_places(rows), vacant) >= 0)
+
+    def labels_of_either(rows: pa.Table) -> Mask:
+        # A correction that was made at that path may be another image's.
+        return np.where(rows["sha256"].is_null().to_numpy(), by_content_or_place(rows), by_content(rows))
+
+    workspace.upgrade()
+    mark_forgotten(workspace, traces.hashes)
+    workspace.copies.remove()
+    features, schema = workspace.root / "features", pa.schema({"sha256": pa.string()})
+    tables = [AppendOnlyTable(features / name, schema) for name in features.children()]
+    erased = sum(table.erase(["sha256"], by_content) for table in (*tables, identifications_table(workspace)))
+    keys = ["sha256", "collection", "path"]
+    erased += labels_table(workspace).erase(keys, labels_of_either)
+    return erased + catalogue_table(workspace).erase(keys, by_content_or_place)
+
+
+def allow_again(workspace: Workspace, images: list[str]) -> int:
+    """The next ingest then treats them as new. Returns how many."""
+    forgotten, hashes = forgotten_hashes(workspace), {image: hash_meant(image) for image in images}
+    for image, sha256 in hashes.items():
+        if sha256 not in forgotten:
+            raise InputError(f"{image} is no file that has been forgotten")
+    unmark_forgotten(workspace, filter(None, hashes.values()))
+    # Nothing on record says which of the files that ingests pass over are these, so all are read again.
+    with snapshot(workspace) as current:
+        rows = current.query("SELECT collection, path FROM files WHERE reason = $reason", reason=FORGOTTEN)
+        sequence = current.next_sequence()
+    catalogue_table(workspace).append(completed(rows, CATALOGUE, removed=True, sequence=sequence))
+    return len(set(hashes.values()))
+
+
+def _places(rows: pa.Table) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(rows["collection"], rows["path"], "/")

@@ -1,0 +1,58 @@
+"""Tells a name that a curator means from a note or an abbreviation, with the help of the labels there are."""
+
+import re
+from collections import Counter
+
+from leafcore.name_forms import EVERYDAY_WORDS, form_of, is_scientific
+from leafcore.taxa import folder_class, is_family, parse_name
+from leafflow_tasks.store.catalogue import Snapshot
+
+_ALSO_IN_NAMES = frozenset({"and", "with", "in", "species"})
+_WITH_AUTHOR = re.compile(r"[A-Z][a-z]+ [a-z-]+ [A-Z(].*")
+
+
+class KnownNames:
+    """`names` are those of the present labels at every rank, and `folders` those that folders give."""
+
+    def __init__(self, current: Snapshot) -> None:
+        rows = current.query(
+            """SELECT DISTINCT name, species, genus, family, origin
+               FROM (FROM uncorrected UNION ALL BY NAME FROM corrections) WHERE name NOT NULL"""
+        ).to_pylist()
+        self.names = {row[rank] for row in rows for rank in ("name", "species", "genus", "family")} - {None}
+        self.folders = {row["name"] for row in rows if row["origin"] == "folder"}
+        forms = Counter(map(form_of, sorted({row["name"] for row in rows})))
+        self._usual_form = max(forms, key=forms.__getitem__, default=None)
+
+    def fault_in(self, text: str) -> str | None:
+        """Why this cannot be taken for a name, and what to write instead."""
+        taxon = parse_name(text)
+        if not taxon.name or folder_class(text) in self.names:
+            return None
+        no_name = (
+            f"{text!r} is not a plant name; put remarks in the column notes, and give a new name its author"
+        )
+        if not (EVERYDAY_WORDS - _ALSO_IN_NAMES).isdisjoint(
+            re.findall(r"(?<![\w.'-])[a-z]{2,}\b(?!\.)", text)
+        ):
+            return no_name if " " in text else self._lone_word(text)
+        if taxon.name in self.names or is_family(taxon.name) or is_scientific(text):
+            return None
+        if short := re.fullmatch(r"([A-Z])[a-z]{0,3}\. ?([a-z].*)", text):
+            whole = sorted(
+                name for name in self.names if name[0] == short[1] and name.endswith(f" {short[2]}")
+            )
+            return f"{text!r} is abbreviated; write the genus out" + "".join(
+                f", as in {n!r}" for n in whole[:1]
+            )
+        if (form := form_of(taxon.name)) == "word":
+            return None if re.search(r" sp", text) else self._lone_word(text)
+        # Codes and common names are names where the other labels are such.
+        return None if form == self._usual_form or _WITH_AUTHOR.fullmatch(text) else no_name
+
+    @staticmethod
+    def _lone_word(text: str) -> str:
+        return (
+            f"no label has the name {text!r}; write the label again to confirm it, "
+            f"or a new genus as '{text.title()} sp.'"
+        )

@@ -1,0 +1,96 @@
+"""The commands and flows with neither Prefect nor Dask, for long stories about labels and answers."""
+
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from types import SimpleNamespace
+
+import pytest
+from prefect.logging import disable_run_logger
+
+from leafflow.nightly import nightly
+from leafflow.settings import Intake, load_settings
+from leafflow_tasks.cluster.connection import Cluster
+from tests.support.herbarium import read_csv, write_csv
+from tests.support.runs import QUICK_RECIPE
+from tests.support.services import run_here
+
+
+class _Done(Future):
+    key = property(id)
+
+    def release(self):
+        pass
+
+
+class _OwnProcess(Cluster):
+    def start(self):
+        pass
+
+    def threads(self):
+        return 1
+
+    def submit(self, function, *arguments):
+        task = _Done()
+        task.set_result(function(*(it.result() if isinstance(it, _Done) else it for it in arguments)))
+        return task
+
+    def result(self, task):
+        return task.result()
+
+
+class Quick:
+    """`events` are those that the runs would have sent to Prefect."""
+
+    def __init__(self):
+        self.events = []
+
+    def __call__(self, *words):
+        return run_here(*words)
+
+    def json(self, *words):
+        return self(*words, "--json").json
+
+    def night(self, source, **intake):
+        return nightly.fn(Intake(source=str(source), **intake), load_settings())
+
+    def exported(self, table, *options):
+        Path("exported.csv").unlink(missing_ok=True)
+        self("export", table, "exported.csv", *options).succeeded()
+        return read_csv("exported.csv")
+
+    def species(self):
+        """The catalogue's, by the last two parts of each path."""
+        return {"/".join(row["source"].split("/")[-2:]): row["species"] for row in self.exported("catalogue")}
+
+    def correct(self, names):
+        rows = [{"source": Path(path).resolve(), "corrected_species": name} for path, name in names.items()]
+        return self("review", "--apply", write_csv("corrected.csv", rows))
+
+
+@contextmanager
+def without_services(folder):
+    """In `folder`, with a cheap recipe. The check for sheets is left out too, as it starts a process."""
+
+    def run_flow(name, /, **parameters):
+        return resolve_name(name).fn(**parameters) if "erasing" not in name else None
+
+    def emit_event(event, resource, payload):
+        quick.events.append(SimpleNamespace(name=event, **payload))
+
+    quick = Quick()
+    with pytest.MonkeyPatch.context() as patch, disable_run_logger():
+        patch.chdir(folder)
+        (recipe := Path(folder, "quick.toml")).write_text(QUICK_RECIPE)
+        patch.setenv("LEAFFLOW_RECIPE", str(recipe))
+        for command in ("pipeline", "identify", "export", "collections"):
+            patch.setattr(f"leafflow.cli.{command}.run_flow", run_flow)
+        patch.setattr("leafflow.context.Cluster", _OwnProcess)
+        patch.setattr("leafflow.context.task", lambda **_: lambda function: function)
+        patch.setattr("leafflow.monitoring.meter.Meter.__call__", lambda *_: None)
+        patch.setattr("leafflow.monitoring.artifacts.create_markdown_artifact", lambda *_, **__: None)
+        patch.setattr("leafflow.monitoring.artifacts.emit_event", emit_event)
+        patch.setattr("leafflow_tasks.extract.batches.this_worker", lambda: "this process")
+        patch.setattr("leafflow.ingest.refuse_sheets", lambda *_: None)
+        yield quick
