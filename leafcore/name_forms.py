@@ -36,7 +36,7 @@ def words_of(text: str) -> list[str]:
     >>> words_of("rawScans_März2027")
     ['raw', 'scans', 'marz', '2027']
     """
-    parted = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKD", text))
+    parted = re.sub(r"(?<=[A-Za-z]{2})(?=[A-Z][a-z]{2})", " ", unicodedata.normalize("NFKD", text))
     return _RUNS.findall("".join(char for char in parted if not unicodedata.combining(char)).lower())
 
 

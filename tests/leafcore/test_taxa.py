@@ -88,6 +88,13 @@ def test_a_code_passes_unchanged(code):
         *((text, ROBUR) for text in ("Quercus cf. robur", "cf Quercus robur", "Quercus_aff_robur")),
         *((text, ROBUR) for text in ("Quercus robur?", "Quercus robur (?)", "Quercus cf.robur L.")),
         *((text, ROBUR) for text in ("Quercus sp. aff. robur", "Quercus robur vel aff.")),
+        *(
+            (f"{ROBUR}{rest}", ROBUR)
+            for rest in (" / Salix alba", "/petraea", " or petraea", " L. + Q. ilex")
+        ),
+        *((f"{ROBUR}{rest}", ROBUR) for rest in (" & Salix alba", " L. & Salix alba L.", " and petraea")),
+        *((text, "Acer") for text in ("Acer & Tilia", "Acer or Tilia")),
+        ("V01 / V02", "V01"),
         ("Fagaceae indet.", "Fagaceae"),
         *((text, "") for text in ("indet.", "Unknown", "", " - ", "NA", "n/a", "#N/A", "?", "sp.")),
     ],

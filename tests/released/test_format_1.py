@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 
 import leafcore
 from leafflow_tasks.storage.uris import locate
 from tests.released.make_workspace import BUCKET, CORRECTED, QUESTIONS, upload
+from tests.support.herbarium import write_csv
 from tests.support.leaves import A, B, C, leaf, put
 
 WORKSPACE = Path("leafflow-workspace")
@@ -68,6 +70,7 @@ def test_every_kind_of_stored_classifier_loads(release, classifier):
 def test_it_exports_what_it_did(leafflow, release, table):
     leafflow("export", table, "table.json").succeeded()
     for now, then in zip(rows("table.json"), rows(release / f"expected/{table}.json"), strict=True):
+        then.pop("identificationID", None)  # It no longer changes with the model's version.
         assert now.items() >= then.items()
 
 
@@ -91,6 +94,10 @@ def test_its_images_give_nearly_the_stored_features_with_todays_masks(release):
 def test_it_ingests_and_trains_again(leafflow):
     again = leafflow("ingest", LEAVES, "--json").json
     assert (again["found"], again["labels"]["changed"], again["outdated"]) == (26, 0, 25)
+    assert (again["conflicts"], json.loads((WORKSPACE / "leafflow-workspace.json").read_text())) == (
+        [],
+        {"format": 2},
+    )
     assert again["still_failed"] + len(again["failed"]) == 1
     added = put(f"{LEAVES}/{A}/later.jpg", leaf(A, 70))
     try:
@@ -109,3 +116,17 @@ def test_its_sheets_train_with_the_labels_of_their_table(leafflow):
     result = leafflow("run", SHEETS, "--classifier", "lda", "--json").json
     assert result["ingest"]["labels"]["changed"] == 0
     assert itemgetter("model", "version", "species")(result["train"]) == ("sheet", 2, sorted([A, C]))
+
+
+def test_its_correction_is_exported_and_disputed_by_a_newer_label(leafflow):
+    assert leafflow("export", "corrections", "sent.json", "--json").json["rows"] == 1
+    table = write_csv("newer.csv", [{"file": "misfiled.jpg", "species": C}])
+    [conflict] = leafflow("ingest", LEAVES, "--labels", table, "--json").json["conflicts"]
+    assert (conflict["kind"], conflict["sources"]) == ("correction", [CORRECTED])
+    stored = DeltaTable(WORKSPACE / "labels").to_pyarrow_table()
+    assert (stored["origin"].to_pylist().count("correction"), "rival" in stored.column_names) == (1, True)
+
+
+def test_one_of_its_images_can_be_forgotten(leafflow):
+    assert "leaf@1" in leafflow("forget", CORRECTED, "--json").json["models"]
+    assert leafflow("export", "features", "features.parquet", "--recipe", "leaf", "--json").json["rows"] == 24

@@ -44,11 +44,9 @@ WHERE recorded NOT NULL AND recorded IS DISTINCT FROM claim(name, certain)
        OR (determined >= left(day, length(determined)) AND NOT list_contains(dates, determined)))"""
 
 _AMONG_COPIES = f"""
-WITH twice AS (SELECT hash(sha256) AS id FROM catalogue GROUP BY id HAVING count(*) > 1
-               UNION SELECT hash(sha256) FROM pairs),
-named AS MATERIALIZED (
+WITH named AS MATERIALIZED (
     SELECT {_ABOUT}, origin, genus, coalesce(by_name.accepted, by_species.accepted, species) AS taxon
-    FROM chosen SEMI JOIN twice ON id = hash(sha256)
+    FROM chosen
     LEFT JOIN synonyms by_name ON by_name.synonym = name
     LEFT JOIN synonyms by_species ON by_species.synonym = species WHERE certain),
 claims AS (SELECT sha256, taxon, genus, min(source) AS source, arg_min(name, source) AS name
@@ -73,8 +71,12 @@ def find_conflicts(
     accepted = {name: parse_name(other).species or other for name, other in (synonyms or {}).items()}
     columns = {"synonym": accepted, "accepted": accepted.values()}
     return current.query(
-        f"""WITH chosen AS NOT MATERIALIZED (
-                FROM images WHERE reason IS NULL AND list_contains($names, collection))
+        f"""WITH twice AS (SELECT hash(sha256) AS id FROM catalogue GROUP BY id HAVING count(*) > 1
+                           UNION SELECT hash(sha256) FROM pairs),
+            chosen AS MATERIALIZED (
+                SELECT * EXCLUDE (extra) FROM images
+                WHERE reason IS NULL AND list_contains($names, collection)
+                AND (conflict NOT NULL OR corrected_on NOT NULL OR hash(sha256) IN (FROM twice)))
             FROM (({_IN_TABLES}) UNION ALL BY NAME ({_WITH_CORRECTIONS}) UNION ALL BY NAME ({_AMONG_COPIES}))
             ORDER BY open DESC, kind, source, collection""",
         pairs=near_copies(workspace, current),

@@ -43,22 +43,20 @@ _CORRECTED = ", ".join(
 _RECORDED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in RECORD_COLUMNS)
 
 
-def _latest(table: str, keys: str) -> str:
+def _latest(view: str, rows: str, keys: str, among: str) -> str:
     """The last row for each key. Only keys that repeat are ranked, so that the rest take no memory."""
-    repeated = (
-        f"(SELECT hash({keys}) AS id FROM {table} GROUP BY id HAVING count(*) > 1) ON id = hash({keys})"
-    )
-    return f"""FROM {table} ANTI JOIN {repeated} UNION ALL FROM {table} SEMI JOIN {repeated}
-               QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY sequence DESC) = 1"""
-
-
-def _labels_from(origin: str) -> str:
-    return _latest(f"(FROM label_rows WHERE origin = '{origin}')", "collection, path")
+    return f"""
+        CREATE TABLE outdated_{view} AS SELECT place FROM placed_{rows}
+        SEMI JOIN (SELECT hash({keys}) AS id FROM {rows} WHERE {among} GROUP BY id HAVING count(*) > 1)
+        ON id = hash({keys}) QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY sequence DESC) > 1;
+        CREATE VIEW {view} AS
+        SELECT * EXCLUDE (place) FROM placed_{rows} ANTI JOIN outdated_{view} USING (place) WHERE {among};"""
 
 
 _VIEWS = f"""
-CREATE VIEW files AS FROM ({_latest("catalogue_rows", "collection, path")})
-WHERE NOT removed AND collection NOT NULL;
+{_latest("last_seen", "catalogue_rows", "collection, path", "collection NOT NULL")}
+{_latest("labels", "label_rows", "collection, origin, path", "origin IN ('folder', 'table')")}
+CREATE VIEW files AS FROM last_seen WHERE NOT removed;
 CREATE VIEW catalogue AS FROM files WHERE reason IS DISTINCT FROM '{FORGOTTEN}';
 
 -- A name with its doubt, as one text.
@@ -68,11 +66,11 @@ CREATE MACRO claim(name, certain) AS name || if(certain, '', '?');
 CREATE VIEW uncorrected AS
 SELECT image.*, {_GIVEN}, {_RECORDED}, {", ".join(f"record.{column}" for column in CLAIM_COLUMNS)}
 FROM catalogue image
-LEFT JOIN ({_labels_from("folder")}) folder USING (collection, path)
-LEFT JOIN ({_labels_from("table")}) record USING (collection, path);
+LEFT JOIN (FROM labels WHERE origin = 'folder') folder USING (collection, path)
+LEFT JOIN (FROM labels WHERE origin = 'table') record USING (collection, path);
 
 -- A correction belongs to an image's content. One with no name withdraws those before it.
-CREATE VIEW corrections AS FROM label_rows WHERE origin = 'correction'
+CREATE TABLE corrections AS FROM label_rows WHERE origin = 'correction'
 QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC, collection, path) = 1
     AND verbatim NOT NULL;
 
@@ -158,7 +156,11 @@ def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
                 # The empty file brings the columns that those of earlier releases lack.
                 pq.write_table(table.schema.empty_table(), empty := f"{folder}/{view}.parquet")
                 files = list(map(glob.escape, [empty, *table.local_files(Path(folder, view))]))
-                connection.read_parquet(files, hive_partitioning=False, union_by_name=True).create_view(view)
+                rows = connection.read_parquet(files, hive_partitioning=False, union_by_name=True)
+                rows.create_view(view)
+                rows.project("*, (file_index::BIGINT << 32) + file_row_number AS place").create_view(
+                    f"placed_{view}"
+                )
             connection.execute(_VIEWS)
             yield Snapshot(connection, Path(folder))
 

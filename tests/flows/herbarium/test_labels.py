@@ -1,4 +1,5 @@
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -20,6 +21,10 @@ def manifest(model):
     return by_name(version.manifest().to_pylist())
 
 
+def links_in(file):
+    return re.findall('url = "(.*)"\noutput = "(.*)"', locate(file).read().decode())
+
+
 def test_an_archive_labels_scans_named_by_barcode(herbarium, catalogue):
     rows = catalogue()
     columns = ("status", "species", "verbatim", "occurrence_id", "institution", "licence", "label_origin")
@@ -35,9 +40,9 @@ def test_what_did_not_match_is_listed_and_missing_links_are_ready_to_download(he
         ("image has no row", "", "box 0/stray.jpg"),
         ("row has no image", str(h.UNSCANNED + 2), barcode(h.UNSCANNED)),
     ]
-    assert Path(labels["missing_links"]).read_text() == f"{h.link(h.UNSCANNED)}\n"
+    assert links_in(labels["missing_links"]) == [(h.link(h.UNSCANNED), f"{barcode(h.UNSCANNED)}.jpg")]
     assert leafflow("export", "links", "all.txt", "--labels", herbarium.archive).code == 0
-    assert Path("all.txt").read_text().split() == [h.link(number) for number in range(h.BLANK + 1)]
+    assert [link for link, _ in links_in("all.txt")] == [h.link(number) for number in range(h.BLANK + 1)]
 
 
 def test_only_certain_species_are_learnt_and_views_and_gatherings_share_a_fold(herbarium):
@@ -88,7 +93,7 @@ def test_scans_archive_workspace_and_exports_all_on_s3(leafflow, s3):
         for name in ("export", "export.zip")
     )
     assert (first["changed"], second["changed"]) == (3, 0)
-    assert len(locate(second["missing_links"]).read().split()) == h.BLANK + 1 - 3
+    assert len(links_in(second["missing_links"])) == h.BLANK + 1 - 3
 
     fixes = put(f"{s3}/fixes.csv", f"source,corrected_species\n{s3}/scans/XYZ0002.jpg,{B}\n".encode())
     assert leafflow("review", "--apply", fixes, *options).json["corrected"] == 1

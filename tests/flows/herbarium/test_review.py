@@ -41,7 +41,7 @@ def test_a_correction_survives_the_next_export_from_the_database(herbarium, leaf
     table.to_excel("review.xlsx", index=False)
     leafflow("review", "--output", "review.xlsx").refused(2, "corrections that are not stored yet")
     done = leafflow("review", "--apply", "review.xlsx", "--json").json
-    assert done == {"corrected": 1, "images": 2, "new_names": []}
+    assert done == {"corrected": 1, "images": 2, "notes": 0, "new_names": []}
     listed = leafflow("review", "--limit", 100, "--output", "review.xlsx", "--json").json["specimens"]
     assert "XYZ0000" not in [row["catalog_number"] for row in listed]
 

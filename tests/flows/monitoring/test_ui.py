@@ -109,6 +109,20 @@ def test_no_key_reaches_prefect_the_terminal_or_the_workspace(story):
         assert os.environ["AWS_SECRET_ACCESS_KEY"].encode() not in content
 
 
+def test_forget_takes_an_image_out_of_the_ui(leafflow, prefect_api):
+    name = f"gone{uuid.uuid4().hex[:8]}"
+    Path("quick.toml").write_text(QUICK_RECIPE)
+    leafflow("ingest", grow(name, [A], range(2)), "--recipe", "quick.toml").succeeded()
+
+    def shown():
+        found = Api(prefect_api).find("artifacts", artifacts={"key": {"like_": name}})
+        return sorted(artifact["key"].removesuffix(f"-{name}") for artifact in found)
+
+    assert shown() == ["ingest", "masks"]
+    leafflow("forget", f"{name}/{A}/0.jpg").succeeded()
+    assert shown() == ["ingest"]
+
+
 def test_a_run_fails_when_too_many_images_do(leafflow, prefect_api, monkeypatch):
     name = f"bad{uuid.uuid4().hex[:8]}"
     Path("quick.toml").write_text(QUICK_RECIPE)

@@ -112,6 +112,28 @@ def test_a_model_that_has_lost_a_species_or_all_specimens_is_held():
     assert "shares no specimen" in gate(earlier=np.full(200, -1), added=saying(LABELS)).reason
 
 
+@pytest.mark.parametrize(
+    ("lost", "promoted"),
+    [
+        (np.arange(0, 200, 10), True),
+        (np.arange(0, 200, 8), False),
+        (np.arange(20), True),
+        (np.arange(21), False),
+    ],
+)
+def test_so_is_one_that_has_lost_over_a_tenth_of_its_images(lost, promoted):
+    kept = np.delete(np.arange(200), lost)
+    assert gate(LABELS[kept], earlier=kept).promote == promoted
+
+
+@pytest.mark.parametrize(
+    ("name", "promoted"), [("f", True), ("Acer rubrum", True), ("2027-01-05", False), ("to sort", False)]
+)
+def test_a_new_class_must_look_like_a_name(name, promoted):
+    labels = np.append(LABELS, [5] * 40)
+    assert gate(labels, species=[*SPECIES, name], added=saying([0] * 40)).promote == promoted
+
+
 @pytest.mark.parametrize(("apart", "accuracy", "missed"), [(2.0, (0.99, 1), 1), (0.62, (0.55, 0.8), 4)])
 def test_real_classifiers_let_every_honest_change_through_and_few_wrong_ones(apart, accuracy, missed):
     random = np.random.default_rng(0)

@@ -122,6 +122,49 @@ def test_the_current_determination_is_used(match):
     ]
 
 
+def test_symbiotas_undefined_is_no_determination(match):
+    files = archive(
+        Occurrence="id,catalogNumber,scientificName\n1,A1,Salix alba\n2,A2,undefined\n",
+        Identification="coreid,scientificName,identificationIsCurrent\n1,undefined,1\n2,undefined,1\n2,Acer,\n",
+    )
+    assert columns(match(files, ["A1.jpg", "A2.jpg"]), "name", "certain", "rival") == {
+        "A1.jpg": ("Salix alba", True, None),
+        "A2.jpg": ("Acer", True, None),
+    }
+
+
+def test_gbifs_names_for_one_species_are_one_class(match):
+    rows = [
+        ("Viola arcuata Blume", "Viola arcuata", "Viola arcuata"),
+        ("Viola verecunda A.Gray", "Viola arcuata", "Viola verecunda"),
+        ("BOLD:AAB1234", "Viola arcuata", "BOLD:AAB1234"),
+        ("Viola arcuata var. minor Hara", "Viola arcuata", ""),
+        ("Viola arcuata Blume", "Viola arcuata", "Viola cf. arcuata"),
+        ("Viola L.", "", "Viola aff. arcuata"),
+        ("BOLD:AAB9999", "", ""),
+    ]
+    header = "id,gbifID,scientificName,species,verbatimScientificName,genus\n"
+    text = header + "".join(f"{n},{n},{','.join(row)},Viola\n" for n, row in enumerate(rows))
+    found = match(archive(GBIF, Occurrence=text), [f"{n}.jpg" for n in range(len(rows))])
+    assert list(columns(found, "species", "certain").values()) == [
+        *[("Viola arcuata", True)] * 4,
+        ("Viola arcuata", False),
+        (None, False),
+        (None, True),
+    ]
+
+
+def test_doubt_in_gbifs_verbatim_file_counts(match):
+    files = archive(
+        GBIF,
+        Occurrence="id,gbifID,scientificName\n1,1,Salix alba\n2,2,Salix alba\n3,3,Salix alba\n",
+        Verbatim="coreid,scientificName,identificationQualifier\n"
+        "1,Salix cf. alba,\n2,Salix alba,aff.\n3,Salix alba,\n",
+    )
+    found = match(edited(files, "terms/Verbatim", "terms/Occurrence"), ["1.jpg", "2.jpg", "3.jpg"])
+    assert found.rows["certain"].to_pylist() == [False, False, True]
+
+
 def test_defaults_unmapped_columns_and_an_id_that_is_also_a_term(match):
     fields = '<field index="0" term="occurrenceID"/><field term="institutionCode" default="ABC"/></core>'
     files = edited(edited(PLAIN, "</core>", fields), 'index="2"', 'index="2" default="Acer"')

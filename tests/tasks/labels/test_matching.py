@@ -188,6 +188,13 @@ def test_a_number_that_a_spreadsheet_rounded_is_reported(match):
     assert "line 2: a spreadsheet has rounded" in problem
 
 
+@pytest.mark.parametrize("number", ["1.23457E+11", '"2,02701E+12"', "1E+05", "8.8e+23"])
+def test_so_is_a_collectors_number_which_then_joins_no_gathering(match, number):
+    found = match(f"file,species,collector,recordNumber\n1.jpg,V01,Alpha,{number}\n", ["1.jpg"])
+    assert (column(found, "name"), column(found, "gathering")) == ({"1.jpg": "V01"}, {"1.jpg": None})
+    assert "line 2: a spreadsheet has rounded the collector's number" in found.rounded[0]
+
+
 @pytest.mark.parametrize(
     ("header", "cells", "name", "certain"),
     [
