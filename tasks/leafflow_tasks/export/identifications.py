@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Literal
+from operator import itemgetter
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,11 +28,13 @@ from leafflow_tasks.store.answers import from_row, identifications_table
 from leafflow_tasks.store.catalogue import Snapshot, snapshot, with_hashes
 from leafflow_tasks.store.registry import Registry, Version
 from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import numbered
 from leafflow_tasks.tables.writing import write_table, writing
 
 type Form = Literal["dwc", "symbiota", "plain"]
 
 _ASKED_ONE_BY_ONE = 50
+_JUDGEMENT = ("status", "confidence", "familiarity", "top", "flags")
 _PLANT = """coalesce(occurrence_id,
     collection || '/' || coalesce(if(catalog_number IS NULL, record_id, NULL), specimen), sha256, source)"""
 
@@ -187,19 +190,19 @@ def _entries(sources: list[str]) -> Iterator[tuple[str, Entry]]:
 
 
 def _per_occurrence(answers: pa.Table) -> pa.Table:
-    rows: list[dict[str, Any]] = []
-    for _, group in groupby(
-        (row for batch in answers.to_batches() for row in batch.to_pylist()), lambda row: row["plant"]
-    ):
+    """The row of each plant's first view, with the answer of all its views."""
+    judged = answers.select(["plant", "model", "sha256", "source", *_JUDGEMENT])
+    rows = (row for batch in numbered(judged).to_batches(8192) for row in batch.to_pylist())
+    first, species, confidence = [], [], []
+    for _, group in groupby(rows, itemgetter("plant")):
         latest, *others = group
         views = [row for row in (latest, *others) if row["model"] == latest["model"]]
         # Each view was judged known or unknown when it was identified, by the threshold then asked for.
         if known := {row["sha256"]: from_row(row) for row in views if row["status"] == "identified"}:
             answer = combine(latest["source"], [known[sha256] for sha256 in sorted(known)], keep_known=1)
-            first = min(views, key=lambda row: row["source"])
-            rows.append(
-                first
-                | {"species": answer.species, "confidence": answer.confidence}
-                | {"identified_at": latest["identified_at"]}
-            )
-    return pa.Table.from_pylist(rows, answers.schema)
+            first.append(min(views, key=itemgetter("source"))["row"])
+            species.append(answer.species)
+            confidence.append(answer.confidence)
+    chosen = answers.drop_columns(["species", *_JUDGEMENT]).take(pa.array(first, pa.int64()))
+    chosen = chosen.append_column("species", pa.array(species, pa.string()))
+    return chosen.append_column("confidence", pa.array(confidence, pa.float64()))

@@ -59,18 +59,24 @@ def export_catalogue(
     """A row per image. `status` is ok, failed, duplicate, or conflict while it has an open one."""
     record = ", ".join(column for column in RECORD_COLUMNS if column != "extra")
     with snapshot(workspace) as current:
-        fingerprints = current.query("SELECT DISTINCT fingerprint FROM images")[0].to_pylist()
+        fingerprints = current.query("SELECT DISTINCT fingerprint FROM catalogue")[0].to_pylist()
+        originals = current.query(
+            """SELECT sha256, min(source) AS original FROM catalogue WHERE list_contains($names, collection)
+               GROUP BY sha256 HAVING count(*) > 1""",
+            names=collections,
+        )
         rows = current.query(
             f"""SELECT source, CASE WHEN reason NOT NULL THEN 'failed'
                            WHEN sha256 IN (SELECT sha256 FROM conflicts WHERE open) THEN 'conflict'
-                           WHEN source != min(source) OVER copies THEN 'duplicate' ELSE 'ok' END AS status,
+                           WHEN source != original THEN 'duplicate' ELSE 'ok' END AS status,
                        name AS species, verbatim, certain, genus, family, origin AS label_origin, {record},
                        reason, flags, quality, collection, size, sha256, mask
                 FROM images
                 LEFT JOIN (SELECT DISTINCT ON (key, fingerprint) * FROM judged) USING (key, fingerprint)
-                WHERE list_contains($names, collection)
-                WINDOW copies AS (PARTITION BY sha256) ORDER BY collection, path""",
+                LEFT JOIN originals USING (sha256)
+                WHERE list_contains($names, collection) ORDER BY collection, path""",
             conflicts=_conflicts(workspace, current, collections, synonyms),
+            originals=originals,
             judged=quality_of_images(workspace, fingerprints),
             names=collections,
         )
@@ -89,7 +95,7 @@ def export_conflicts(
                        occurrence_id, NULL::VARCHAR AS {CORRECTION}, notes, NULL::VARCHAR AS corrected_by,
                        recorded, sha256
                 FROM found LEFT JOIN notes USING (sha256) ORDER BY open DESC, kind, source, collection""",
-            found=_conflicts(workspace, current, collections, synonyms),
+            found=_conflicts(workspace, current, collections, synonyms, thorough=True),
         )
     with writing(file) as (stream, suffix):
         write_table(rows, stream, suffix)
@@ -97,9 +103,13 @@ def export_conflicts(
 
 
 def _conflicts(
-    workspace: Workspace, current: Snapshot, collections: list[str], synonyms: dict[str, str] | None
+    workspace: Workspace,
+    current: Snapshot,
+    collections: list[str],
+    synonyms: dict[str, str] | None,
+    thorough: bool = False,
 ) -> pa.Table:
     """Those of the collections' images, also with the images of others."""
     compared = list(dict.fromkeys([*collections, *peer_names(workspace, collections[0])]))
-    found = find_conflicts(workspace, current, compared, synonyms)
+    found = find_conflicts(workspace, current, compared, synonyms, thorough)
     return found.filter(pc.field("collection").isin(collections))

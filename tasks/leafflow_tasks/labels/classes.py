@@ -10,6 +10,7 @@ from leafcore.taxa import is_family, parse_name
 from leafflow_tasks.labels.conflicts import find_conflicts, only_open
 from leafflow_tasks.labels.user_columns import stored_column
 from leafflow_tasks.store.catalogue import Snapshot
+from leafflow_tasks.store.schemas import CATALOGUE
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import rows_matching
 
@@ -31,10 +32,10 @@ class Selection:
 def labelled_images(workspace: Workspace, current: Snapshot, selection: Selection) -> pa.Table:
     """Every usable image of the collections, with `in_conflict` and its `label` at the rank, or null."""
     images = current.query(
-        """SELECT * EXCLUDE (extra, verbatim, licence, determined, conflict, rival, recorded_species,
-                             corrected_on),
-                  sha256 IN (SELECT sha256 FROM conflicts) AS in_conflict
-           FROM images WHERE reason IS NULL AND list_contains($names, collection) ORDER BY sha256, source""",
+        f"""SELECT {", ".join(CATALOGUE.names)}, origin, certain, name, species, genus, family, recorded,
+                   specimen, gathering, occurrence_id, catalog_number,
+                   sha256 IN (SELECT sha256 FROM conflicts) AS in_conflict
+            FROM images WHERE reason IS NULL AND list_contains($names, collection) ORDER BY sha256, source""",
         conflicts=only_open(find_conflicts(workspace, current, selection.collections, selection.synonyms)),
         names=selection.collections,
     )

@@ -62,11 +62,16 @@ QUALIFY row_number() OVER (PARTITION BY own.collection, own.source ORDER BY riva
 
 
 def find_conflicts(
-    workspace: Workspace, current: Snapshot, collections: list[str], synonyms: Mapping[str, str] | None = None
+    workspace: Workspace,
+    current: Snapshot,
+    collections: list[str],
+    synonyms: Mapping[str, str] | None = None,
+    thorough: bool = False,
 ) -> pa.Table:
     """A row for each image and conflict, with its `kind`, whether it is `open`, and the `detail` in words.
 
     Only `history` is not open: the record's name wins. A copy names the `other` file and its `other_name`.
+    `thorough` is that of `near_copies`.
     """
     accepted = {name: parse_name(other).species or other for name, other in (synonyms or {}).items()}
     columns = {"synonym": accepted, "accepted": accepted.values()}
@@ -79,7 +84,7 @@ def find_conflicts(
                 AND (conflict NOT NULL OR corrected_on NOT NULL OR hash(sha256) IN (FROM twice)))
             FROM (({_IN_TABLES}) UNION ALL BY NAME ({_WITH_CORRECTIONS}) UNION ALL BY NAME ({_AMONG_COPIES}))
             ORDER BY open DESC, kind, source, collection""",
-        pairs=near_copies(workspace, current),
+        pairs=near_copies(workspace, current, collections, thorough),
         synonyms=pa.table({name: pa.array(list(texts), pa.string()) for name, texts in columns.items()}),
         names=collections,
     )

@@ -13,19 +13,29 @@ from leafflow_tasks.store.catalogue import Snapshot
 from leafflow_tasks.store.features import key_array, signatures_of
 from leafflow_tasks.store.workspace import Workspace
 
+_SEARCHED_AT_ONCE = 20_000
 _PAIRS = pa.schema({"sha256": pa.string(), "other": pa.string()})
 
 
-def near_copies(workspace: Workspace, current: Snapshot) -> pa.Table:
-    """The hashes of each pair, both ways round. The search is made again only when the images change."""
-    usable = "FROM images WHERE certain AND reason IS NULL"
-    images = current.query(f"SELECT sha256, min(key) AS key {usable} GROUP BY sha256 ORDER BY sha256")
-    fingerprints = current.query("SELECT DISTINCT fingerprint FROM catalogue ORDER BY ALL")[0].to_pylist()
-    keys = key_array(images["key"])
+def near_copies(workspace: Workspace, current: Snapshot, collections: list[str], thorough: bool) -> pa.Table:
+    """The hashes of each pair, both ways round. The search is made again only when the images change.
+
+    Among very many it takes minutes, so unless `thorough` the pairs are those of the last search.
+    """
+    try:
+        last = json.loads(workspace.copies.read())
+    except FileNotFoundError:
+        last = {"digest": None, "pairs": _PAIRS.empty_table().to_pydict()}
+    images = current.query(
+        f"""SELECT sha256, min(key) AS key, arg_min(fingerprint, key) AS fingerprint FROM images
+            WHERE certain AND reason IS NULL AND list_contains($names, collection)
+            GROUP BY sha256 ORDER BY sha256 {"" if thorough else f"LIMIT {_SEARCHED_AT_ONCE + 1}"}""",
+        names=collections,
+    )
+    keys, fingerprints = key_array(images["key"]), sorted(images["fingerprint"].unique().to_pylist())
     digest = hashlib.sha256(keys.tobytes() + str(fingerprints).encode()).hexdigest()
-    with suppress(FileNotFoundError):
-        if (found := json.loads(workspace.copies.read()))["digest"] == digest:
-            return pa.table(found["pairs"], _PAIRS)
+    if digest == last["digest"] or (not thorough and len(images) > _SEARCHED_AT_ONCE):
+        return pa.table(last["pairs"], _PAIRS)
     pairs = near_duplicates(signatures_of(workspace, fingerprints, keys)[0])
     sides = (images["sha256"].take(both.ravel()).to_pylist() for both in (pairs, pairs[:, ::-1]))
     columns = dict(zip(_PAIRS.names, sides, strict=True))

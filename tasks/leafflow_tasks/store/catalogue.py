@@ -53,6 +53,15 @@ def _latest(view: str, rows: str, keys: str, among: str) -> str:
         SELECT * EXCLUDE (place) FROM placed_{rows} ANTI JOIN outdated_{view} USING (place) WHERE {among};"""
 
 
+def _labelled(files: str, labels: str) -> str:
+    """What the folders and tables say of the files. A table outranks a folder."""
+    return f"""
+        SELECT image.*, {_GIVEN}, {_RECORDED}, {", ".join(f"record.{column}" for column in CLAIM_COLUMNS)}
+        FROM {files} image
+        LEFT JOIN (FROM {labels} WHERE origin = 'folder') folder USING (collection, path)
+        LEFT JOIN (FROM {labels} WHERE origin = 'table') record USING (collection, path)"""
+
+
 _VIEWS = f"""
 {_latest("last_seen", "catalogue_rows", "collection, path", "collection NOT NULL")}
 {_latest("labels", "label_rows", "collection, origin, path", "origin IN ('folder', 'table')")}
@@ -62,35 +71,34 @@ CREATE VIEW catalogue AS FROM files WHERE reason IS DISTINCT FROM '{FORGOTTEN}';
 -- A name with its doubt, as one text.
 CREATE MACRO claim(name, certain) AS name || if(certain, '', '?');
 
--- What the folders and tables say. A table outranks a folder.
-CREATE VIEW uncorrected AS
-SELECT image.*, {_GIVEN}, {_RECORDED}, {", ".join(f"record.{column}" for column in CLAIM_COLUMNS)}
-FROM catalogue image
-LEFT JOIN (FROM labels WHERE origin = 'folder') folder USING (collection, path)
-LEFT JOIN (FROM labels WHERE origin = 'table') record USING (collection, path);
+CREATE VIEW uncorrected AS {_labelled("catalogue", "labels")};
 
 -- A correction belongs to an image's content. One with no name withdraws those before it.
 CREATE TABLE corrections AS FROM label_rows WHERE origin = 'correction'
 QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC, collection, path) = 1
     AND verbatim NOT NULL;
 
-CREATE VIEW notes AS
-SELECT sha256, arg_max(notes, sequence) AS notes FROM label_rows WHERE origin = 'note' GROUP BY sha256;
+-- It also covers the views of its specimen that came later.
+CREATE TABLE corrected_specimens AS
+WITH corrected AS MATERIALIZED (FROM catalogue SEMI JOIN corrections USING (sha256)),
+     theirs AS MATERIALIZED (FROM labels SEMI JOIN corrected USING (collection, path))
+SELECT correction.* REPLACE (view.collection AS collection, view.specimen AS specimen),
+       view.name AS uncorrected_name
+FROM ({_labelled("corrected", "theirs")}) view JOIN corrections correction USING (sha256)
+WHERE view.specimen NOT NULL QUALIFY row_number() OVER (
+    PARTITION BY view.collection, view.specimen, view.name ORDER BY correction.sequence DESC, sha256) = 1;
 
--- A correction outranks both. It also covers the views of its specimen that came later.
 CREATE VIEW images AS
 SELECT image.* REPLACE ({_CORRECTED}), claim(image.name, image.certain) AS recorded,
        image.species AS recorded_species, coalesce(own.sha256, beside.sha256) AS corrected_on
 FROM uncorrected image
 LEFT JOIN corrections own ON own.sha256 = image.sha256
-LEFT JOIN (
-    SELECT correction.* REPLACE (view.collection AS collection, view.specimen AS specimen),
-           view.name AS uncorrected_name
-    FROM uncorrected view JOIN corrections correction USING (sha256) WHERE view.specimen NOT NULL
-    QUALIFY row_number() OVER (
-        PARTITION BY view.collection, view.specimen, view.name ORDER BY correction.sequence DESC, sha256) = 1
-) beside ON beside.collection = image.collection AND beside.specimen = image.specimen
-        AND beside.uncorrected_name IS NOT DISTINCT FROM image.name;
+LEFT JOIN corrected_specimens beside
+    ON beside.collection = image.collection AND beside.specimen = image.specimen
+   AND beside.uncorrected_name IS NOT DISTINCT FROM image.name;
+
+CREATE VIEW notes AS
+SELECT sha256, arg_max(notes, sequence) AS notes FROM label_rows WHERE origin = 'note' GROUP BY sha256;
 """
 
 
@@ -143,7 +151,7 @@ def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
     with tempfile.TemporaryDirectory(prefix="leafflow-") as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "temp_directory": f"{folder}/spill",
-            "memory_limit": "300MB",
+            "memory_limit": "500MB",
             "threads": 2,
             "enable_external_file_cache": False,
             "autoinstall_known_extensions": False,

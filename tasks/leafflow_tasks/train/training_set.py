@@ -19,6 +19,7 @@ from leafcore.training.splits import FOLDS, Rows
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.labels.classes import Selection, labelled_images, within_collection
+from leafflow_tasks.labels.copies import near_copies
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.features import FeatureStore, key_array, signatures_of
 from leafflow_tasks.tables.rows import positions_in
@@ -47,16 +48,22 @@ def select_training_set(
 ) -> TrainingSet:
     """The labelled images as they are now. Those ingested with another recipe are described first."""
     with snapshot(store.workspace) as current:
+        copies = near_copies(store.workspace, current, selection.collections, thorough=True)
         images = labelled_images(store.workspace, current, selection)
     others = images.filter(
         ~pc.field("fingerprint").isin(store.recipe.fingerprints) & pc.field("label").is_valid()
     )
     describe(cluster, store, others, image_timeout)
-    return build_training_set(images, store, selection)
+    return build_training_set(images, store, selection, copies)
 
 
-def build_training_set(images: pa.Table, store: FeatureStore, selection: Selection) -> TrainingSet:
-    """From `labelled_images` to one row per distinct image, with its group and fold."""
+def build_training_set(
+    images: pa.Table, store: FeatureStore, selection: Selection, copies: pa.Table | None = None
+) -> TrainingSet:
+    """From `labelled_images` to one row per distinct image, with its group and fold.
+
+    `copies` are `near_copies`, which are searched for if they are not given.
+    """
     labelled = images.filter(pc.field("label").is_valid())
     if not len(labelled):
         raise TrainingError(
@@ -77,7 +84,11 @@ def build_training_set(images: pa.Table, store: FeatureStore, selection: Selecti
     conflicting = np.isin(original, original[disputed])
     distinct = (original == np.arange(len(original))) & ~conflicting
     kept = np.flatnonzero(distinct)
-    similar = kept[near_duplicates(signatures[kept])] if len(kept) else np.empty((0, 2), int)
+    if copies is None:
+        similar = kept[near_duplicates(signatures[kept])]
+    else:
+        ends = np.column_stack([positions_in(side, labelled["sha256"]) for side in copies.columns])
+        similar = ends[(ends >= 0).all(axis=1)]
     groups = _groups(labelled, similar)
 
     pairs = np.unique(np.column_stack([classes[kept], groups[kept]]), axis=0)
