@@ -22,7 +22,7 @@ EVERYDAY_WORDS = frozenset(
     you""".split()  # noqa: SIM905
 )
 _EPITHET = re.compile(
-    r".*(?:a|ae|i|is|um|us|[aeo]ns|[oi]des|pes|[aeio]x|ys|os|ops|ceps|color|ior|major|minor|[do]go|ago|ndo"
+    r".*(?:a|ae|i|is|um|us|[aeo]ns|[oi]des|pes|[aeio]x|ys|os|ur|ops|ceps|color|ior|major|minor|[do]go|ago|ndo"
     r"|(?:[ae]ns|al|ar|il|estr|ustr|form|erm|enn|ev|av|id|oll|ulc|ul)e|(?:[fgpb]|st|ac|ch|and)er|[dgrpltn]on)"
 )
 _GENUS = re.compile(r".*(?:a|us|um|is|[aei]x|on|ys|os|ae|[aeo]ns)")
@@ -36,13 +36,17 @@ def words_of(text: str) -> list[str]:
     >>> words_of("rawScans_März2027")
     ['raw', 'scans', 'marz', '2027']
     """
-    parted = re.sub(r"(?<=[A-Za-z]{2})(?=[A-Z][a-z]{2})", " ", unicodedata.normalize("NFKD", text))
+    parted = re.sub(
+        r"(?<=[A-Za-z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{2})(?=[A-Z]$)", " ", unicodedata.normalize("NFKD", text)
+    )
     return _RUNS.findall("".join(char for char in parted if not unicodedata.combining(char)).lower())
 
 
 @lru_cache(maxsize=1 << 16)
-def is_scientific(text: str) -> bool:
+def is_scientific(text: str, strictly: bool = False) -> bool:
     """Whether it names a species in Latin. Any two words parse as one, so their endings have to tell.
+
+    One Latin ending is enough, unless both are asked for `strictly`.
 
     >>> [is_scientific(text) for text in ("Acer negundo", "Prunus mume", "Check later", "Field trip")]
     [True, True, False, False]
@@ -53,9 +57,10 @@ def is_scientific(text: str) -> bool:
     genus, epithet, *_ = taxon.species.replace("× ", "").lower().split()
     if genus in EVERYDAY_WORDS or epithet in EVERYDAY_WORDS:
         return False
-    if _EPITHET.fullmatch(epithet):
-        return True
-    return _GENUS.fullmatch(genus) is not None and not _ENGLISH.fullmatch(epithet)
+    latin_genus, latin_epithet = bool(_GENUS.fullmatch(genus)), bool(_EPITHET.fullmatch(epithet))
+    if strictly:
+        return latin_epithet and (latin_genus or genus.endswith(("e", "er", "es", "o", "ar", "ps")))
+    return latin_epithet or (latin_genus and not _ENGLISH.fullmatch(epithet))
 
 
 def form_of(name: str) -> str:

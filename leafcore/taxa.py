@@ -29,8 +29,8 @@ _PLACEHOLDER = re.compile(
     r"|#(?:ref|value|name|num|div/0)[!?]?",
     re.I,
 )
-_EITHER = re.compile(r"(?<=[\w.)'])(?: ?[/+|] ?|[ _](?:or|and/or|vel|oder|ou)[ _])(?=[^\W\d_])", re.I)
-_BOTH = re.compile(r" ?[&;] ?|[ _](?:and|with|et|und)[ _]")
+_EITHER = re.compile(r"(?<=[\w.)'])(?: ?[/+|] ?|[ _]\(?(?:or|and/or|vel|oder|ou)[ _])(?=[^\W\d_])", re.I)
+_BOTH = re.compile(r" ?[&;,] ?|[ _](?:and|with|et|und)[ _]")
 _EMPHASIS = re.compile(r"</?(?:i|em|b)>|&nbsp;|(?:^|(?<=\s))\*+(?=[A-Z])|(?<=[a-z.])\*+(?!\S)")
 _WORD = re.compile(r"(?<!\S)'[^\s'].*?'(?!\S)|\([^()]*\)|×|[^\s(×]+|\S")
 _LATIN = re.compile(r"[A-Za-z]{2,}(?:-[A-Za-z]+)*")
@@ -127,7 +127,13 @@ def _first_of_several(text: str) -> str:
         before, after = (
             part.replace("_", " ").split() for part in (text[: found.start()], text[found.end() :])
         )
-        if before and after and (len(before) == 1 or _is_epithet(before[-1]) or _begins_a_name(after)):
+        if not before or not after:
+            continue
+        # After a comma there may be authors or a common name.
+        joined = "," not in found[0] and (
+            len(before) == 1 or _is_epithet(before[-1]) or _begins_a_name(after)
+        )
+        if joined or after[0] == before[0]:
             cuts.append(found.start())
     return text[: min(cuts, default=len(text))]
 

@@ -8,6 +8,7 @@ from prefect import flow
 from leafflow.context import Context, named_for_source, open_context, stage
 from leafflow.monitoring.images import show_ingest, show_worst_masks
 from leafflow.settings import Intake, Settings, load_settings
+from leafflow_tasks.forget.rows import erase_labels_of_forgotten
 from leafflow_tasks.ingest.applying import apply_changes, merge_small_files
 from leafflow_tasks.ingest.changes import Changes, find_changes
 from leafflow_tasks.ingest.counts import check_failures, count_images
@@ -40,6 +41,8 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
         "Describe images", apply_changes, workspace, cluster, collection, changes, settings.image_timeout
     )
     counts = stage("Count", count_images, workspace, collection, changes, applied)
+    if counts.forgotten:
+        erase_labels_of_forgotten(workspace, collection.name)
     result = {"collection": collection.name, "moved_from": settled.moved_from, **asdict(counts)}
     result |= {"labels": asdict(labels), "report": None}
     tried = len(changes.fresh)

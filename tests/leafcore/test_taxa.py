@@ -94,6 +94,10 @@ def test_a_code_passes_unchanged(code):
         ),
         *((f"{ROBUR}{rest}", ROBUR) for rest in (" & Salix alba", " L. & Salix alba L.", " and petraea")),
         *((text, "Acer") for text in ("Acer & Tilia", "Acer or Tilia")),
+        *(
+            (text, ROBUR)
+            for text in (f"{ROBUR} (or ilex)", f"{ROBUR}, Quercus ilex", "Quercus Robur & Quercus Ilex")
+        ),
         ("V01 / V02", "V01"),
         ("Fagaceae indet.", "Fagaceae"),
         *((text, "") for text in ("indet.", "Unknown", "", " - ", "NA", "n/a", "#N/A", "?", "sp.")),

@@ -123,7 +123,7 @@ def test_its_correction_is_exported_and_disputed_by_a_newer_label(leafflow):
     table = write_csv("newer.csv", [{"file": "misfiled.jpg", "species": C}])
     [conflict] = leafflow("ingest", LEAVES, "--labels", table, "--json").json["conflicts"]
     assert (conflict["kind"], conflict["sources"]) == ("correction", [CORRECTED])
-    stored = DeltaTable(WORKSPACE / "labels").to_pyarrow_table()
+    stored = DeltaTable(WORKSPACE / "labels").to_pyarrow_dataset().to_table()
     assert (stored["origin"].to_pylist().count("correction"), "rival" in stored.column_names) == (1, True)
 
 

@@ -7,6 +7,7 @@ from tests.support.leaves import A, B, C, D, leaf, put
 
 FAMILIES = {A: "Syntheticaceae", B: "Syntheticaceae", C: "Imaginariaceae", D: "Imaginariaceae"}
 EACH = 10
+CSV = 'encoding="ISO-8859-1" fieldsTerminatedBy="," fieldsEnclosedBy="&quot;" ignoreHeaderLines="1"'
 LICENCE = "https://example.org/licences/by"
 # Specimens 0 to 39 are EACH of every species in turn. The first two have a second view.
 MISLABELLED, WITH_VIEWS, ONE_GATHERING = 0, (0, 1), (12, 13)
@@ -64,6 +65,25 @@ def write_archive(root, **changed):
             f'<files><location>{kind}.csv</location></files><{key} index="0"/>{fields}</{tag}>'
         )
     return put(f"{root}/meta.xml", f"<archive>{''.join(sections)}</archive>".encode()).rpartition("/")[0]
+
+
+def archive(layout=CSV, **tables):
+    """The files of an archive, from comma-separated text per row type. Each first column is the id."""
+    files, sections = {}, []
+    for kind, text in tables.items():
+        header, _, body = text.partition("\n")
+        tag, key = ("extension", "coreid") if sections else ("core", "id")
+        terms = enumerate(header.split(",")[1:], 1)
+        fields = "".join(
+            f'<field index="{i}" term="http://rs.tdwg.org/dwc/terms/{term}"/>' for i, term in terms
+        )
+        sections.append(
+            f'<{tag} {layout} rowType="http://rs.tdwg.org/dwc/terms/{kind}">'
+            f'<files><location>{kind}.txt</location></files><{key} index="0"/>{fields}</{tag}>'
+        )
+        files[f"{kind}.txt"] = text.encode("latin-1") if layout == CSV else body.replace(",", "\t").encode()
+    meta = f'<archive xmlns="http://rs.tdwg.org/dwc/text/">{"".join(sections)}</archive>'
+    return files | {"meta.xml": meta.encode()}
 
 
 def write_csv(path, rows, encoding="utf-8"):

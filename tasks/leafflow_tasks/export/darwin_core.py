@@ -16,8 +16,8 @@ from leafflow_tasks.tables.writing import write_table
 RECORD_KEYS = ("occurrence_id", "record_id", "catalog_number", "institution")
 RECORD_SQL = f"""{", ".join(RECORD_KEYS)}, extra ->> 'basisOfRecord' AS basis,
     if(regexp_full_match(record_id, '\\d+') AND record_id IS DISTINCT FROM occurrence_id
-       AND NOT regexp_matches(coalesce(extra, ''), '"gbif.?id":', 'i'), record_id, NULL) AS occid"""
-"""Of the view `images`. GBIF's id is no `occid`: Symbiota would take it for that of some other record."""
+       AND record_id = (extra ->> 'occid'), record_id, NULL) AS occid"""
+"""The same of the view `images`, with what only some forms have."""
 
 # Symbiota keeps 45 characters of it.
 VERIFICATION_STATUS = "machine identification, not verified"

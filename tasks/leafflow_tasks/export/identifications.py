@@ -59,19 +59,16 @@ def export_identifications(
 
     The Darwin Core forms have one per occurrence, and no unknowns.
     """
-    registry = Registry(workspace)
+    registry, recorded = Registry(workspace), identifications_table(workspace).read()
+    if not len(recorded):
+        raise InputError("nothing has been identified yet; run `leafflow identify SOURCE` first")
     versions = (
         [registry.resolve(model)] if model else list(filter(None, map(registry.production, registry.names())))
     )
     with snapshot(workspace) as current:
-        answers = _latest_answers(
-            current, identifications_table(workspace).read(), versions, collections, undetermined
-        )
+        answers = _latest_answers(current, recorded, versions, collections, undetermined)
+    # Even an empty table is written, or yesterday's would pass for today's.
     counting = answers.filter(pc.field("counts")).drop_columns("counts")
-    if not len(counting):
-        which = "no such image" if model or collections or undetermined else "nothing"
-        by = f" by {', '.join(map(str, versions))}" if len(answers) else ""
-        raise InputError(f"{which} has been identified{by} yet; run `leafflow identify SOURCE` first")
     with writing(file) as (stream, suffix):
         if form == "plain":
             write_table(counting.drop_columns(["plant", "occid", "basis"]), stream, suffix)
@@ -93,10 +90,13 @@ def export_corrections(
                                 WHEN name = genus THEN 'genus' WHEN name = family THEN 'family' END AS rank,
                            corrected_by, identified_at, notes, {RECORD_SQL}, {_PLANT} AS plant
                     FROM images ANTI JOIN conflicts USING (sha256)
-                    JOIN (SELECT sha256 AS corrected_on, corrected_by, notes.notes,
+                    JOIN (SELECT sha256 AS corrected_on, corrected_by, notes.notes, reviewed,
+                                 specimen AS corrected_specimen,
                                  make_timestamp(sequence) AS identified_at
                           FROM corrections LEFT JOIN notes USING (sha256)) USING (corrected_on)
-                    WHERE list_contains($names, collection))
+                    WHERE list_contains($names, collection)
+                      -- A view that the curator never saw may since have gone to another specimen.
+                      AND (reviewed IS NOT false OR specimen = corrected_specimen))
                 ORDER BY plant, identified_at DESC, notes, source""",
             conflicts=only_open(find_conflicts(workspace, current, collections, synonyms)),
             names=collections,

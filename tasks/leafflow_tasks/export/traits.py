@@ -33,7 +33,7 @@ _COLUMNS: dict[str, tuple[Trait, str | None]] = {
     for unit in _UNITS[trait.power]
 }
 _ORDER = [("source", "ascending"), ("piece", "ascending")]
-_FOR_ARCHIVES = ["sha256", "occid", "basis"]
+_FOR_ARCHIVES = ["occid", "basis"]
 SCHEMA = pa.schema(
     dict.fromkeys(["source", "species", *RECORD_KEYS], pa.string())
     | {"piece": pa.int64()}
@@ -97,7 +97,7 @@ def _images(workspace: Workspace, collection: Collection, scale: Scale, peers: l
     texts: dict[str, str | None] = {}
     with snapshot(workspace) as current:
         images = current.query(
-            f"""SELECT path, source, size, mask, reason, flags, sha256, {RECORD_SQL},
+            f"""SELECT path, source, size, mask, reason, flags, {RECORD_SQL},
                        if(certain, name, NULL) AS species
                 FROM images LEFT JOIN (SELECT DISTINCT ON (key) key, flags FROM judged) USING (key)
                 WHERE collection = $name ORDER BY path""",

@@ -15,6 +15,8 @@ from leafflow_tasks.store.schemas import CATALOGUE, FORGOTTEN
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import completed, positions_in
 
+_KEYS = ("sha256", "collection", "path")
+
 
 def erase_rows(workspace: Workspace, traces: Traces) -> int:
     """Returns how many. The catalogue comes last, so that a run that was cut short can be repeated."""
@@ -27,8 +29,7 @@ def erase_rows(workspace: Workspace, traces: Traces) -> int:
         return by_content(rows) | (positions_in(_places(rows), vacant) >= 0)
 
     def labels_of_either(rows: pa.Table) -> Mask:
-        # A correction that was made at that path may be another image's.
-        return np.where(rows["sha256"].is_null().to_numpy(), by_content_or_place(rows), by_content(rows))
+        return by_content(rows) | _only_at(rows, vacant)
 
     workspace.upgrade()
     mark_forgotten(workspace, traces.hashes)
@@ -36,9 +37,21 @@ def erase_rows(workspace: Workspace, traces: Traces) -> int:
     features, schema = workspace.root / "features", pa.schema({"sha256": pa.string()})
     tables = [AppendOnlyTable(features / name, schema) for name in features.children()]
     erased = sum(table.erase(["sha256"], by_content) for table in (*tables, identifications_table(workspace)))
-    keys = ["sha256", "collection", "path"]
-    erased += labels_table(workspace).erase(keys, labels_of_either)
-    return erased + catalogue_table(workspace).erase(keys, by_content_or_place)
+    erased += labels_table(workspace).erase(_KEYS, labels_of_either)
+    return erased + catalogue_table(workspace).erase(_KEYS, by_content_or_place)
+
+
+def erase_labels_of_forgotten(workspace: Workspace, collection: str) -> None:
+    """An ingest labels a file before it reads it, and only then knows it for one that was forgotten."""
+    with snapshot(workspace) as current:
+        labelled = current.query(
+            """SELECT collection, path FROM files SEMI JOIN labels USING (collection, path)
+               WHERE collection = $name AND reason = $reason""",
+            name=collection,
+            reason=FORGOTTEN,
+        )
+    if len(labelled):
+        labels_table(workspace).erase(_KEYS, lambda rows: _only_at(rows, _places(labelled)))
 
 
 def allow_again(workspace: Workspace, images: list[str]) -> int:
@@ -54,6 +67,11 @@ def allow_again(workspace: Workspace, images: list[str]) -> int:
         sequence = current.next_sequence()
     catalogue_table(workspace).append(completed(rows, CATALOGUE, removed=True, sequence=sequence))
     return len(set(hashes.values()))
+
+
+def _only_at(labels: pa.Table, places: pa.ChunkedArray) -> Mask:
+    """Those that belong to one of the places. A correction made there belongs to some image instead."""
+    return (positions_in(_places(labels), places) >= 0) & np.asarray(labels["sha256"].is_null(), bool)
 
 
 def _places(rows: pa.Table) -> pa.ChunkedArray:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from leafcore.errors import InputError, LeafflowError
 from leafflow_tasks.extract.reading import Content, read_ahead
-from leafflow_tasks.ingest.listing import holds_at_most, list_images
+from leafflow_tasks.ingest.listing import list_images
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.storage.retries import patience
 from leafflow_tasks.storage.uris import stored
@@ -17,6 +17,9 @@ from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.workspace import Workspace
 
 _SAMPLE = 32
+_LOOKED_FOR = 11
+# A few copies, made while the collection's disk is not mounted, are not the collection.
+_LEAST_REMNANT = 0.25
 
 
 def find_moved(workspace: Workspace, source: Location, known: list[Collection]) -> Collection | None:
@@ -62,13 +65,19 @@ def follow(collection: Collection, source: Location, workspace: Workspace) -> Co
     )
 
 
-def is_missing(collection: Collection) -> bool:
-    """Whether its source is gone or holds no image. Storage that does not answer shows neither."""
+def is_missing(workspace: Workspace, collection: Collection) -> bool:
+    """Whether most of a sample of its images have left. Storage that does not answer shows nothing."""
+    with snapshot(workspace) as current:
+        sample = current.query(
+            f"SELECT source FROM catalogue WHERE collection = $name ORDER BY hash(path) LIMIT {_LOOKED_FOR}",
+            name=collection.name,
+        )
     try:
         with patience(0):
-            return not stored(collection.source).exists() or holds_at_most([collection.source], 0)
+            there = [stored(source).entry() is not None for source in sample[0].to_pylist()]
     except OSError, LeafflowError:
         return False
+    return 2 * sum(there) < len(there)
 
 
 def _has_left(workspace: Workspace, collection: Collection, source: Location) -> bool:
@@ -77,13 +86,13 @@ def _has_left(workspace: Workspace, collection: Collection, source: Location) ->
         before = posixpath.relpath(collection.source, collection.workspace)
         if before == posixpath.relpath(source.uri, workspace.root.uri):
             return True
-    return is_missing(collection)
+    return is_missing(workspace, collection)
 
 
 def _share_found(
     workspace: Workspace, collection: Collection, images: pa.Table, has_left: bool, if_empty: float = 0
 ) -> float:
-    """How much of the collection is among the `images`. If it has left, being most of them counts too.
+    """How much of the collection is among the `images`. If it has left, being most of them may do.
 
     Sizes rule out most strangers, and a sample of the rest is read.
     """
@@ -102,7 +111,8 @@ def _share_found(
             sampled=pa.table({"sha256": pa.array(hashes, pa.string())}),
             name=collection.name,
         )
-    return float(len(alike) * len(found) / len(sample) / (min(count, len(images)) if has_left else count))
+    same = len(alike) * len(found) / len(sample)
+    return float(same / (min(count, len(images)) if has_left and same >= _LEAST_REMNANT * count else count))
 
 
 def _without_common_end(old: str, new: str) -> tuple[str, str]:

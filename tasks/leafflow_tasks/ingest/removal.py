@@ -11,9 +11,9 @@ from leafflow_tasks.tables.rows import completed
 
 
 def missing_collections(workspace: Workspace, names: list[str] | None = None) -> list[str]:
-    """Those, of all or of the named, whose source is not there. Their stored images still count."""
+    """Those, of all or of the named, whose images have left their source. Their stored images still count."""
     chosen = (other for other in all_collections(workspace) if names is None or other.name in names)
-    return [collection.name for collection in chosen if is_missing(collection)]
+    return [collection.name for collection in chosen if is_missing(workspace, collection)]
 
 
 def remove_collection(workspace: Workspace, name: str) -> dict[str, Any]:

@@ -40,6 +40,7 @@ class Archive:
 
     core: Records
     extensions: list[tuple[str, Records]]
+    is_described: bool = False
 
 
 def is_archive(path: Path) -> bool:
@@ -114,7 +115,7 @@ def _described(files: _Files, meta: str, report: Report) -> Archive:
         ]
         if _term(core.get("rowType", "")) == "Event":
             raise ValueError("its core holds events; export the occurrences instead")
-        return Archive(_records(files, folder, core, report), extensions)
+        return Archive(_records(files, folder, core, report), extensions, is_described=True)
     except DefusedXmlException as error:
         raise InputError(f"{files.path.name}: meta.xml declares XML entities, which are refused") from error
     except (ParseError, ValueError, LookupError) as error:

@@ -27,7 +27,7 @@ SCHEMA = pa.schema(
 )
 CLAIM_SCHEMA = pa.schema([("line", pa.int64()), ("key", pa.string()), ("link", pa.string()), *SCHEMA])
 _RIVALS_SHOWN = 4
-_BARCODE = re.compile(r"[A-Za-z]+[-_. ]*\d|\d{6}")
+_BARCODE = re.compile(r"[A-Za-z]+[-_. ]*\d|\d{5}")
 
 
 class PackedRows:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from leafcore.taxa import parse_name
 from leafflow_tasks.labels.copies import near_copies
+from leafflow_tasks.labels.known_names import KnownNames
 from leafflow_tasks.store.catalogue import Snapshot, snapshot
 from leafflow_tasks.store.collections import peer_names
 from leafflow_tasks.store.workspace import Workspace
@@ -34,14 +35,19 @@ decided AS (
            list(coalesce(determined, '')) AS dates, make_timestamp(max(sequence))::DATE::VARCHAR AS day
     FROM latest LEFT JOIN before USING (sha256) GROUP BY sha256)
 SELECT 'correction' AS kind, true AS open, {_ABOUT},
-       format('a curator wrote ''{{}}'' on {{}}, and its record or folder has since said ''{{}}''',
-              verbatim, day, recorded) AS detail
-FROM chosen JOIN decided USING (corrected_on)
--- A record that has come round to the curator's species, or to their doubt, is in no conflict.
-WHERE recorded NOT NULL AND recorded IS DISTINCT FROM claim(name, certain)
-  AND if(suffix(recorded, '?'), certain, NOT coalesce(certain AND recorded_species = species, false))
-  AND (NOT list_contains(overridden, recorded)
-       OR (determined >= left(day, length(determined)) AND NOT list_contains(dates, determined)))"""
+       if(is_remark, format('a curator wrote ''{{}}'', which is no plant name', verbatim),
+          format('a curator wrote ''{{}}'' on {{}}, and since then {{}}', verbatim, day,
+                 if(disagrees, format('its record or folder says ''{{}}''', recorded), rival))) AS detail
+FROM (SELECT *, corrected_on IN (FROM remarks) AS is_remark,
+             determined >= left(day, length(determined)) AND NOT list_contains(dates, determined) AS is_newer,
+             -- A record that has come round to the curator's species, or to their doubt, agrees.
+             recorded NOT NULL AND recorded IS DISTINCT FROM claim(name, certain) AND if(
+                 suffix(recorded, '?'), certain, NOT coalesce(certain AND recorded_species = species, false)
+             ) AS disagrees
+      FROM chosen JOIN decided USING (corrected_on))
+WHERE is_remark OR (disagrees AND NOT list_contains(overridden, recorded))
+   -- The curator's own name may have come back as the history's current one.
+   OR (is_newer AND if(conflict = 'history', NOT contains(rival, coalesce(name, rival)), disagrees))"""
 
 _AMONG_COPIES = f"""
 WITH named AS MATERIALIZED (
@@ -85,9 +91,18 @@ def find_conflicts(
             FROM (({_IN_TABLES}) UNION ALL BY NAME ({_WITH_CORRECTIONS}) UNION ALL BY NAME ({_AMONG_COPIES}))
             ORDER BY open DESC, kind, source, collection""",
         pairs=near_copies(workspace, current, collections, thorough),
+        remarks=_stored_remarks(current),
         synonyms=pa.table({name: pa.array(list(texts), pa.string()) for name, texts in columns.items()}),
         names=collections,
     )
+
+
+def _stored_remarks(current: Snapshot) -> pa.Table:
+    """The `sha256` of each correction such as "check later", which format 1 took for a name."""
+    unchecked = current.query("SELECT sha256, verbatim FROM corrections WHERE written IS NULL")
+    known = KnownNames(current) if len(unchecked) else None
+    faulty = [bool(known and known.fault_in(text)) for text in unchecked["verbatim"].to_pylist()]
+    return unchecked.filter(pa.array(faulty, pa.bool_())).select(["sha256"])
 
 
 def only_open(conflicts: pa.Table) -> pa.Table:

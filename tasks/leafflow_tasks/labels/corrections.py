@@ -46,7 +46,7 @@ def apply_corrections(workspace: Workspace, file: Location) -> Corrected:
             raise InputError(
                 f"{file}: lines {other['_line']} and {line} name one specimen differently; keep one"
             )
-    notes = {image["sha256"]: image["notes"] for image in images if image["notes"] and image["is_named"]}
+    notes = {image["sha256"]: image["notes"] for image in images if image["notes"] and image["reviewed"]}
     noted = [{"origin": "note", "sha256": sha256, "notes": note} for sha256, note in notes.items()]
     workspace.upgrade()
     rows = [row | {"sequence": sequence} for row in labels + noted]
@@ -74,8 +74,8 @@ def _images_meant(current: Snapshot, given: pa.Table) -> list[dict[str, Any]]:
             away AS (SELECT DISTINCT ON (_line) _line, collection, path, sha256
                      FROM wanted JOIN catalogue_rows USING (sha256) ANTI JOIN named USING (_line)
                      WHERE collection NOT NULL ORDER BY _line, sequence DESC)
-            SELECT meant.* EXCLUDE (specimen, recorded), {CORRECTION} AS written, given.species AS listed,
-                   notes, corrected_by, wanted.sha256 = meant.sha256 AS is_named,
+            SELECT meant.* EXCLUDE (recorded), {CORRECTION} AS written, given.species AS listed,
+                   notes, corrected_by, wanted.sha256 = meant.sha256 AS reviewed,
                    coalesce(if(meant.recorded IS NOT DISTINCT FROM listed.recorded, given.recorded, NULL),
                             meant.recorded, given.recorded, '') AS overrides
             FROM (FROM named UNION FROM views UNION BY NAME FROM away) meant

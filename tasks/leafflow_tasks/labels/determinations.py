@@ -21,7 +21,7 @@ _PARTS = (
     *("scientific_name", "species", "genus", "specific_epithet", "infraspecific_epithet", "family", "label"),
     *("authorship", "taxon_rank", "verbatim_taxon_rank", "qualifier", "verbatim_name"),
 )
-_GBIF_COLUMNS = frozenset({"gbif_id", "verbatim_name", "accepted_name", "taxon_key"})
+GBIF_COLUMNS = frozenset({"gbif_id", "verbatim_name", "accepted_name", "taxon_key"})
 # BOLD's and UNITE's clusters of sequences, which GBIF gives in place of a name.
 _CLUSTER = re.compile(r"BOLD:\w+|SH\d+\.\d+FU")
 
@@ -36,23 +36,24 @@ class Determination(NamedTuple):
     family: str | None
     certain: bool
     rival: str | None = None
+    determined: str | None = None
 
 
 def determine(cells: Cells) -> list[Determination]:
     """One for each row."""
     columns = (pc.replace_substring(cells.column(key), _JOINT, " ") for key in _PARTS)
     joined = pc.binary_join_element_wise(*columns, _JOINT).to_pylist()
-    interpreted = repeat(not _GBIF_COLUMNS.isdisjoint(cells.positions), len(joined))
-    return list(map(_determine, joined, by_machine(cells), interpreted, strict=True))
-
-
-def dates_determined(cells: Cells) -> list[str | None]:
-    """For each row, as much of the date as is unmistakable: "2027-01-05", "2027-01" or "2027"."""
-    return list(map(_date, cells.texts("date_identified")))
+    interpreted = repeat(not GBIF_COLUMNS.isdisjoint(cells.positions), len(joined))
+    named = map(_determine, joined, by_machine(cells), interpreted, strict=True)
+    return [
+        Determination(*names[:-1], _date(date)) if date else names
+        for names, date in zip(named, cells.texts("date_identified"), strict=True)
+    ]
 
 
 @lru_cache(maxsize=1 << 16)
 def _date(text: str) -> str | None:
+    """As much of it as is unmistakable: "2027-01-05", "2027-01" or "2027"."""
     found = re.search(r"(?<!\d)\d{4}(?:-(?:0[1-9]|1[0-2])(?:-[0-3]\d)?)?(?!\d)", text)
     return found and found[0]
 

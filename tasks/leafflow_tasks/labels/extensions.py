@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from leafflow_tasks.labels.determinations import (
     Determination,
     by_machine,
     casts_doubt,
-    dates_determined,
     determine,
 )
 from leafflow_tasks.labels.image_index import Found, ImageIndex
@@ -96,35 +95,36 @@ class History:
         self._flagged = array("b")
         self._dates: list[str] = []
         for cells in _blocks(archive, {HISTORY}, _HISTORY_COLUMNS):
-            columns = (
-                *map(cells.texts, ("id", "current")),
-                dates_determined(cells),
-                by_machine(cells),
-                determine(cells),
-            )
-            for record, flag, date, machine, determination in zip(*columns, strict=True):
+            columns = (*map(cells.texts, ("id", "current")), by_machine(cells), determine(cells))
+            for record, flag, machine, determination in zip(*columns, strict=True):
                 flagged = _FLAGS.get(flag.lower())
                 if record and _says_something(determination) and flagged is not False and not machine:
                     ids.append(hash(record))
                     self._determinations.append(determination)
                     self._flagged.append(bool(flagged))
-                    self._dates.append(date or "")
+                    self._dates.append(determination.determined or "")
         self._by_id = _ById(ids)
 
-    def current(self, ids: Sequence[str], cores: Sequence[Determination]) -> list[Determination]:
+    def current(self, cells: Cells, cores: Sequence[Determination]) -> Iterator[Determination]:
         """The record's own name wins: Symbiota leaves the history as it is when that name is edited."""
-        return [
-            self._choose(core, rows) if rows else core
-            for core, rows in zip(cores, self._by_id.rows(ids), strict=True)
-        ]
+        can_doubt = "qualifier" in cells.positions
+        for core, rows in zip(cores, self._by_id.rows(cells.texts("id")), strict=True):
+            yield self._choose(core, rows, can_doubt) if rows else core
 
-    def _choose(self, core: Determination, rows: list[int]) -> Determination:
+    def _choose(self, core: Determination, rows: list[int], can_doubt: bool) -> Determination:
         flagged = [row for row in rows if self._flagged[row]]
-        # Symbiota can flag several.
-        for row in flagged:
-            if self._determinations[row].name in (core.name, parse_name(core.verbatim or "").name or ""):
-                return core if self._determinations[row].certain else core._replace(certain=False)
         latest = self._determinations[max(reversed(flagged or rows), key=self._dates.__getitem__)]
+        if flagged and (date := max(map(self._dates.__getitem__, flagged))) > (core.determined or ""):
+            core = core._replace(determined=date)
+        # Symbiota can flag several.
+        for same in map(self._determinations.__getitem__, flagged):
+            if same.name in (core.name, parse_name(core.verbatim or "").name or ""):
+                if same.certain or not core.certain:
+                    return core
+                # A record with no column for a qualifier could not have shown the doubt.
+                return core._replace(
+                    certain=can_doubt, rival="its history doubts that" if can_doubt else None
+                )
         if _says_something(core):
             return core._replace(rival=f"its history calls {latest.verbatim!r} current") if flagged else core
         return latest._replace(family=latest.family or (core.family if latest.genus == core.genus else None))
@@ -143,7 +143,7 @@ class Verbatim:
             if casts_doubt(name) or is_doubtful(qualifier)
         }
 
-    def qualified(self, ids: Sequence[str], cores: list[Determination]) -> list[Determination]:
+    def qualified(self, ids: Sequence[str], cores: Iterable[Determination]) -> list[Determination]:
         return [
             core._replace(certain=False) if record in self._doubted else core
             for record, core in zip(ids, cores, strict=True)

@@ -10,6 +10,8 @@ from leafcore.name_forms import is_scientific
 from leafcore.taxa import is_family, parse_name
 from leafflow_tasks.labels.folder_names import (
     dates_among,
+    holds_counters,
+    is_counter,
     is_description,
     is_housekeeping,
     is_month,
@@ -72,7 +74,7 @@ class _Tree:
 
     def narrowed(self, chain: list[str]) -> list[str]:
         """Those of a path's possible classes that nothing speaks against."""
-        species = [above for above in chain if _is_species(_name(above), last=above == chain[-1])]
+        species = [above for above in chain if is_species(_name(above), last=above == chain[-1])]
         if species:
             alike = len({parse_name(_name(above)).species for above in species}) == 1
             return species[-1:] if alike else species
@@ -104,16 +106,18 @@ def _possible_classes(images_in: Mapping[str, int]) -> dict[str, list[str]]:
     housekeeping = cache(is_housekeeping)
 
     @cache
-    def is_date(path: str) -> bool:
+    def is_date_or_counter(path: str) -> bool:
         parent, _, name = path.rpartition("/")
         month_or_day = name.isdecimal() and len(name) <= 2 and int(name) <= 31
+        if is_counter(name) and holds_counters(_name(parent)):
+            return True
         return name in dates[parent] or bool(month_or_day and parent and is_year_or_month(parent))
 
     def is_year_or_month(path: str) -> bool:
-        return is_date(path) or is_month(_name(path))
+        return is_date_or_counter(path) or is_month(_name(path))
 
     return {
-        folder: [above for above in chain if not is_date(above) and not housekeeping(_name(above))]
+        folder: [above for above in chain if not is_date_or_counter(above) and not housekeeping(_name(above))]
         for folder, chain in chains.items()
     }
 
@@ -122,6 +126,6 @@ def _name(path: str) -> str:
     return without_date(path.rpartition("/")[2])
 
 
-def _is_species(name: str, last: bool) -> bool:
+def is_species(name: str, last: bool) -> bool:
     """`Costa Rica` has the ending of one, so a capital on the epithet counts only in the last place."""
     return is_scientific(name) and (last or not name.istitle() or "_" in name)

@@ -8,10 +8,10 @@ from leafcore.taxa import parse_name
 
 # ruff: noqa: SIM905
 _CONTAINERS = frozenset(
-    """batch batches bay bin box boxes bundle cabinet cab caixa caja camera card carton case boite cd charge
-    chunk crate cupboard day delivery disc disk drawer dvd fold folder import job karton kasten kiste load lot
-    lote month night ordner pack pallet part rack reel roll room round run scanner session set shard shelf
-    shipment split stack station tray upload vol volume week year""".split()
+    """batch batches bay bin box boxes bundle cabinet cab caixa caja cam camera card carton case boite cd
+    charge chunk crate cupboard day delivery disc disk drawer dvd fold folder import job karton kasten kiste
+    load lot lote month night ordner pack pallet part rack reel roll room round run scanner session set shard
+    shelf shipment split stack station tray upload vol volume week year""".split()
 )
 _STORAGE = frozenset(
     """archive archived archives backup backups bilder collection collections copies copy crop cropped crops
@@ -25,6 +25,11 @@ _STORAGE = frozenset(
     unlabeled unlabelled unnamed unprocessed unsorted untitled uploaded uploads v val valid validation various
     version web work working""".split()
 )
+_NEVER_A_PLANT = frozenset(
+    """android batch canon dcim drone epson fuji fujifilm gopro hasselblad huawei ipad iphone kodak leica
+    lumix nikon olympus panasonic pentax phaseone phone pixel ricoh samsung scanner sd shipment smartphone
+    sony testset trainset usb validset valset xiaomi""".split()
+)
 _MONTHS = frozenset(
     """jan january januar janvier enero feb february februar fevrier febrero mar march marz mars marzo apr
     april avril abril may mai mayo jun june juni juin junio jul july juli juillet julio aug august aout agosto
@@ -34,8 +39,8 @@ _MONTHS = frozenset(
 _DESCRIPTIONS = frozenset(
     """abaxial adaxial adult adults background bark bottom closeup color colour damaged detail details disease
     diseased dried dry field flower flowers fresh front fruit fruits gray grayscale grey greyscale habit
-    healthy infected juvenile lab leaf leaves lower mature plant plants pressed reverse sample segmented
-    shade sick side site plot sun top tree trees underside unhealthy upper view views whole young""".split()
+    healthy infected juvenile lab leaf leaves lower mature plant plants pressed reverse sample segmented shade
+    sick side site plot sun top tree trees underside unhealthy upper view views whole young""".split()
 )
 # With a number these count something that is no taxon. `leaf1` is a class of the Swedish set.
 _COUNTED = frozenset("individual plant plot sample site specimen transect tree view".split())
@@ -86,11 +91,13 @@ def is_housekeeping(folder: str) -> bool:
     letters = [word for word in words if not word.isdigit()]
     if len(letters) == 1 and (len(letters[0]) == 1 or letters[0] == "species") and len(words) <= 2:
         return False  # V01, or species 3.
-    if letters and all(map(_is_plain_word, letters)):
+    if (letters and all(map(_is_plain_word, letters))) or not _NEVER_A_PLANT.isdisjoint(
+        [*words[:2], "".join(words[:2])]
+    ):
         return True
     if is_scientific(folder):
         return False
-    numbered = len(words) > 1 and (words[1].isdigit() or len(words[1]) <= 2 or words[-1].isdigit())
+    numbered = len(words) > 1 and (is_counter(words[1]) or words[-1].isdigit())
     dated = _DATE.search(folder) or any(re.fullmatch(_YEAR, word) for word in words)
     return bool(dated or (numbered and not {words[0], words[-2]}.isdisjoint(_CONTAINERS)))
 
@@ -107,6 +114,17 @@ def is_description(folder: str) -> bool:
     return not _DESCRIPTIONS.isdisjoint(words) and all(
         word in _DESCRIPTIONS or _is_plain_word(word) for word in words
     )
+
+
+def is_counter(word: str) -> bool:
+    """Whether it could count off boxes: a number, a letter or two, or a Roman numeral."""
+    return re.fullmatch(r"\d+|[a-z]{1,2}|[ivx]+", word.lower()) is not None
+
+
+def holds_counters(folder: str) -> bool:
+    """Whether the `12` in it is a box or a batch, and no class."""
+    word = folder.lower()
+    return not (_CONTAINERS | _NEVER_A_PLANT).isdisjoint((word, word.removesuffix("s"))) and "set" not in word
 
 
 def is_month(folder: str) -> bool:

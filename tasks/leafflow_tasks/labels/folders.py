@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from leafcore.name_forms import form_of
 from leafcore.taxa import folder_class, is_family, parse_name
-from leafflow_tasks.labels.folder_levels import choose_levels
+from leafflow_tasks.labels.folder_levels import choose_levels, is_species
 from leafflow_tasks.labels.image_index import ImageIndex, specimen_names
 from leafflow_tasks.store.collections import FolderLabels
 from leafflow_tasks.store.schemas import LABELS
@@ -73,11 +73,14 @@ class Folders:
     def _agree_with(self, table_names: Mapping[str, int], images: int) -> bool:
         """Beside a table, folders may be families, genera or countries. A short table only amends them."""
         classes, named = set(self.classes.values()), sum(table_names.values())
-        if not named or 2 * sum(count for name, count in table_names.items() if name in classes) > named:
+        if 4 * named < images or 2 * sum(table_names.get(name, 0) for name in classes) > named:
             return True
-        [(usual, _)] = Counter(map(form_of, classes)).most_common(1)
+        written = set(self._written.values())
+        if 2 * sum(is_species(name, last=False) for name in written) > len(written):
+            return True
+        [(usual, _)] = Counter(map(form_of, sorted(classes))).most_common(1)
         alike = sum(count for name, count in table_names.items() if form_of(name) == usual)
-        return 2 * named < images and 2 * alike >= named
+        return 2 * named <= images and 2 * alike >= named
 
     def _explain(self, unclear: Mapping[str, list[str]], setting: FolderLabels) -> Iterator[str]:
         if unclear:

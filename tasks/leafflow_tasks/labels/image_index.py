@@ -14,7 +14,9 @@ from leafflow_tasks.labels.links import LINK, MARK, file_names, is_generic, mark
 _SUFFIXES = frozenset(suffix[1:] for suffix in SUFFIXES) | {"dng", "cr2", "cr3", "nef"}
 # `IMG_0001 (2)` is no view, but another photograph that came by the same name.
 _VIEW = re.compile(
-    r"(?!_?(?:im?g|mg|dsc[nf]?)_?\d+ ?\(\d+\)$)(.+)(?:[_\- ](?:[a-z]|\d\d?|lg|sm|tn|med|web)|\(\d\d?\))"
+    r"(?!_?(?:im?g|mg|dsc[nf]?)_?\d+ ?\(\d+\)$)(.+?)"
+    # Symbiota adds the time of the upload.
+    r"(?:_1\d{9}(?:_lg|_tn|_web)?|[_\- ](?:[a-z]|\d\d?|lg|sm|tn|med|web)|\(\d\d?\))"
 )
 _NUMBERED = re.compile(r"(.+)[_\- ]\d\d?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,. ']\d{3})+")

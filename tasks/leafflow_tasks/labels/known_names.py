@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from leafcore.name_forms import EVERYDAY_WORDS, form_of, is_scientific
+from leafcore.name_forms import EVERYDAY_WORDS, SCIENTIFIC, form_of, is_scientific
 from leafcore.taxa import folder_class, is_family, parse_name
 from leafflow_tasks.store.catalogue import Snapshot
 
@@ -17,7 +17,8 @@ class KnownNames:
     def __init__(self, current: Snapshot) -> None:
         rows = current.query(
             """SELECT DISTINCT name, species, genus, family, origin
-               FROM (FROM uncorrected UNION ALL BY NAME FROM corrections) WHERE name NOT NULL"""
+               FROM (FROM uncorrected UNION ALL BY NAME FROM corrections WHERE written NOT NULL)
+               WHERE name NOT NULL"""
         ).to_pylist()
         self.names = {row[rank] for row in rows for rank in ("name", "species", "genus", "family")} - {None}
         self.folders = {row["name"] for row in rows if row["origin"] == "folder"}
@@ -36,7 +37,8 @@ class KnownNames:
             re.findall(r"(?<![\w.'-])[a-z]{2,}\b(?!\.)", text)
         ):
             return no_name if " " in text else self._lone_word(text)
-        if taxon.name in self.names or is_family(taxon.name) or is_scientific(text):
+        new_genus = taxon.genus not in self.names
+        if taxon.name in self.names or is_family(taxon.name) or is_scientific(text, strictly=new_genus):
             return None
         if short := re.fullmatch(r"([A-Z])[a-z]{0,3}\. ?([a-z].*)", text):
             whole = sorted(
@@ -48,7 +50,7 @@ class KnownNames:
         if (form := form_of(taxon.name)) == "word":
             return None if re.search(r" sp", text) else self._lone_word(text)
         # Codes and common names are names where the other labels are such.
-        return None if form == self._usual_form or _WITH_AUTHOR.fullmatch(text) else no_name
+        return None if form == self._usual_form != SCIENTIFIC or _WITH_AUTHOR.fullmatch(text) else no_name
 
     @staticmethod
     def _lone_word(text: str) -> str:

@@ -17,7 +17,7 @@ from leafcore.taxa import is_placeholder
 from leafflow_tasks.labels.archives import Archive, is_archive, open_archive
 from leafflow_tasks.labels.claims import CLAIM_SCHEMA, SCHEMA, Claims, Dispute, Settlement
 from leafflow_tasks.labels.columns import COLUMNS, Cells, other_names
-from leafflow_tasks.labels.determinations import NAME_COLUMNS, dates_determined, determine
+from leafflow_tasks.labels.determinations import GBIF_COLUMNS, NAME_COLUMNS, determine
 from leafflow_tasks.labels.extensions import HISTORY, MEDIA, History, Lookup, Media, Verbatim, look_up
 from leafflow_tasks.labels.extras import json_objects
 from leafflow_tasks.labels.gatherings import gathering
@@ -136,11 +136,8 @@ class _Join:
             History(archive),
             Verbatim(archive),
         )
-        # A lone column `id` numbers the files, and is no database's key.
-        at = positions.get("id")
-        self._id_is_key = (
-            at is None or at != positions.get("file") or archive.core.columns[at].lower() == "occid"
-        )
+        if _has_occids(archive, positions):
+            self._extras["occid"] = positions["id"]
         self._claims = Claims(index)
         self._unmatched: list[pa.Table] = []
         self._missing_links: dict[str, str | None] = {}
@@ -161,8 +158,7 @@ class _Join:
             _numbers(cells, key) if key in _NUMBER_COLUMNS else cells.texts(key) for key in _Record._fields
         ]
         ids = cells.texts("id")
-        determinations = self._verbatim.qualified(ids, self._history.current(ids, determine(cells)))
-        dates = dates_determined(cells)
+        determinations = self._verbatim.qualified(ids, self._history.current(cells, determine(cells)))
         claims, lines, keys = [], [], []
         rows = zip(
             cells.block.lines.to_pylist(),
@@ -177,7 +173,7 @@ class _Join:
             first = min(images, key=images.__getitem__, default=0)
             for position, (fit, link, licence) in images.items():
                 row = self._row(record, position, licence, first)
-                values = (line, record.key(), link, *row, *determinations[offset], dates[offset])
+                values = (line, record.key(), link, *row, *determinations[offset])
                 claims.append((offset, position, fit, position in numbered, *values))
             if not images and (any(record) or determinations[offset].verbatim):
                 lines.append(line)
@@ -265,11 +261,19 @@ class _Join:
             specimen or record.occurrence_id or self._index.specimen_name(first),
             gathering(record.collector, record.collector_number),
             record.occurrence_id or None,
-            (self._id_is_key and record.id) or record.gbif_id or None,
+            record.id or record.gbif_id or None,
             number,
             record.institution or None,
             licence or record.licence or None,
         )
+
+
+def _has_occids(archive: Archive, positions: dict[str, int]) -> bool:
+    """Whether `id` may be Symbiota's key. GBIF's, or a row's number, would find another record."""
+    if "id" not in positions or not GBIF_COLUMNS.isdisjoint(positions):
+        return False
+    named = archive.core.columns[positions["id"]].lower() == "occid"
+    return named or archive.is_described or "occurrence_id" in positions
 
 
 def _offer(images: _Fittings, found: Found, link: str, licence: str) -> None:

@@ -37,10 +37,11 @@ IMAGES_MEANT = """
 
 @dataclass(frozen=True)
 class Filled:
-    """`rows` are those in which the curator has written. `own_columns` are filled ones that they added."""
+    """`rows` are those in which the curator has written. The others are what they added."""
 
     rows: pa.Table
     own_columns: list[str]
+    own_lines: list[int]
 
 
 def read_filled(file: Location) -> Filled:
@@ -58,6 +59,7 @@ def read_filled(file: Location) -> Filled:
     return Filled(
         pa.Table.from_pylist([row for row in rows if row[CORRECTION] or row.get("notes")], _GIVEN),
         [name for name in added if table[name].null_count < len(table) and name != "column 1"],
+        [row["_line"] for row in rows if not row.get("sha256", True) and not row[CORRECTION]],
     )
 
 
@@ -74,6 +76,8 @@ def check_replaceable(workspace: Workspace | None, file: Location) -> None:
         raise InputError(f"{file} may hold corrections, so write to another file: {error}") from error
     if filled.own_columns:
         raise InputError(f"{file} has your own column {filled.own_columns[0]!r}, so write to another file")
+    if filled.own_lines:
+        raise InputError(f"{file}, line {filled.own_lines[0]} is your own, so write to another file")
     if len(filled.rows) and (workspace is None or _count_unstored(workspace, filled.rows)):
         raise InputError(
             f"{file} holds corrections that are not stored yet; "

@@ -9,7 +9,7 @@ from leafflow_tasks.labels.links import write_links
 from leafflow_tasks.labels.tables import VALUES, Tables, read_tables
 from leafflow_tasks.store.catalogue import Snapshot, labels_table
 from leafflow_tasks.store.collections import Collection
-from leafflow_tasks.store.schemas import LABELS
+from leafflow_tasks.store.schemas import FORGOTTEN, LABELS, LISTING
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import completed
 from leafflow_tasks.tables.writing import write_table
@@ -57,7 +57,18 @@ def label_collection(
     # Only now, so that a mistyped option is not remembered.
     collection = tables.remembered_by(collection, sequence)
     collection.save(workspace)
-    wanted = {"folder": "FROM folder_rows", "table": _beside_folders(tables, folders)}
+    passed_over = current.query(
+        """SELECT path FROM files SEMI JOIN listed USING (path, size, stamp)
+           WHERE collection = $name AND reason = $reason""",
+        listed=completed(images, LISTING),
+        name=collection.name,
+        reason=FORGOTTEN,
+    )
+    current.stage("passed_over", passed_over.schema, [passed_over])
+    wanted = {
+        origin: f"FROM {rows} ANTI JOIN passed_over USING (path)"
+        for origin, rows in (("folder", "folder_rows"), ("table", f"({_beside_folders(tables, folders)})"))
+    }
     origins = _origins(current, tables)
     given = ", ".join(f"{count:,} from {origin}" for origin, count in origins.items())
     replaced = (f"No longer read: {name}, whose place {added} takes." for name in tables.dropped)

@@ -24,7 +24,10 @@ EARLIER = "tables given to an earlier release"
 _ROWS = pa.schema(map(LABELS.field, ("path", *VALUES)))
 _BATCHES_AT_ONCE = 4
 # A new export of a database lacks a few of the last one's rows. A list of amendments lacks most.
-_NEW_EDITION = 0.75
+_NEW_EDITION = 0.9
+_FEWEST_OF_AN_EDITION = 5
+# For a table that has gone, there is no other way on.
+_STANDS_IN = 0.5
 _ONLY_NAMES_OR_FINDS = (
     *("file", "source", "associated_media", "barcode", "specimen", "scientific_name", "species", "genus"),
     *("specific_epithet", "infraspecific_epithet", "label", "authorship", "taxon_rank", "qualifier"),
@@ -33,10 +36,14 @@ _ONLY_NAMES_OR_FINDS = (
 
 @dataclass(frozen=True)
 class Layer:
-    """One table's rows are in `view`. Its `facts` are the kinds of thing that it tells besides names."""
+    """One table's rows are in `view`. It has `size` in all, with those whose images are not there.
+
+    Its `facts` are the kinds of thing that it tells besides names.
+    """
 
     name: str
     view: str
+    size: int
     facts: frozenset[str]
     match: LabelMatch | None = None
 
@@ -56,7 +63,7 @@ class Tables:
     @property
     def sql(self) -> str:
         """A row for each image that any of them has one for, with its `path` and the `layer` that gave it."""
-        lowest, *higher = self.layers or [Layer("", "(FROM label_rows LIMIT 0)", frozenset())]
+        lowest, *higher = self.layers or [Layer("", "(FROM label_rows LIMIT 0)", 0, frozenset())]
         sql = f"SELECT {', '.join(_ROWS.names)}, 0 AS layer FROM {lowest.view}"
         for number, layer in enumerate(higher, 1):
             sql = _overlaid(sql, layer, number)
@@ -93,7 +100,7 @@ def read_tables(current: Snapshot, collection: Collection, paths: list[str], add
         for number, uri in enumerate(uris)
         if uri not in missing
     ]
-    if missing and not (added and _covers(current, layers[-1], _stored(current, collection), _NEW_EDITION)):
+    if missing and not (added and _covers(current, layers[-1], _stored(current, collection), _STANDS_IN)):
         raise InputError(
             f"the collection {collection.name!r} takes labels from {missing[0]}, which has gone; restore it, "
             "or give --labels '' and then --labels for each table that counts"
@@ -124,7 +131,8 @@ def _staged(current: Snapshot, uri: str, view: str, match: LabelMatch) -> Layer:
     current.stage(view, _ROWS, parts())
     # The rows are on disk now, and a large archive's take much memory.
     lean = replace(match, batches=lambda _: iter(()))
-    return Layer(uri, view, _facts(match.headers), lean)
+    with_image = current.query(f"SELECT count(*) FROM {view}")[0][0].as_py()
+    return Layer(uri, view, with_image + len(match.rows_without_image), _facts(match.headers), lean)
 
 
 def _stored(current: Snapshot, collection: Collection, until: int = 2**62) -> Layer:
@@ -138,7 +146,12 @@ def _stored(current: Snapshot, collection: Collection, until: int = 2**62) -> La
         f"""SELECT unnest(json_keys(extra)) FROM {view}
             UNION SELECT 'occurrenceID' FROM {view} WHERE occurrence_id NOT NULL"""
     )
-    return Layer(EARLIER, view, _facts(headers[0].to_pylist()))
+    size = current.query(
+        """SELECT count(*) FROM labels SEMI JOIN catalogue USING (collection, path)
+           WHERE collection = $name AND origin = 'table' AND coalesce(verbatim, specimen) NOT NULL""",
+        name=collection.name,
+    )
+    return Layer(EARLIER, view, size[0][0].as_py(), _facts(headers[0].to_pylist()))
 
 
 def _facts(headers: Sequence[str]) -> frozenset[str]:
@@ -152,13 +165,17 @@ def _replaces(current: Snapshot, new: Layer, old: Layer, share: float) -> bool:
 
 
 def _covers(current: Snapshot, new: Layer, old: Layer, share: float) -> bool:
-    """Whether it has rows for all, or for more than that share, of the images that the old one has."""
+    """Whether it has that share of the old one's rows, both in all and for tonight's images."""
     counts = current.query(
         f"SELECT count(new.path), count(*) FROM {old.view} old LEFT JOIN {new.view} new USING (path)"
     )
     covered, rows = (column[0].as_py() for column in counts.columns)
+
+    def nearly(some: int, every: int) -> bool:
+        return some >= share * every or (share < 1 and some == every - 1 >= _FEWEST_OF_AN_EDITION)
+
     # With none of its images in the source tonight, nothing shows what a table is.
-    return bool(rows) and (covered == rows or covered > share * rows)
+    return bool(rows) and nearly(covered, rows) and nearly(new.size, old.size)
 
 
 def _overlaid(lower: str, layer: Layer, number: int) -> str:

@@ -78,14 +78,16 @@ CREATE TABLE corrections AS FROM label_rows WHERE origin = 'correction'
 QUALIFY row_number() OVER (PARTITION BY sha256 ORDER BY sequence DESC, collection, path) = 1
     AND verbatim NOT NULL;
 
--- It also covers the views of its specimen that came later.
+-- That of the image which the curator saw also covers later views, while it stays with its specimen.
 CREATE TABLE corrected_specimens AS
 WITH corrected AS MATERIALIZED (FROM catalogue SEMI JOIN corrections USING (sha256)),
      theirs AS MATERIALIZED (FROM labels SEMI JOIN corrected USING (collection, path))
 SELECT correction.* REPLACE (view.collection AS collection, view.specimen AS specimen),
        view.name AS uncorrected_name
 FROM ({_labelled("corrected", "theirs")}) view JOIN corrections correction USING (sha256)
-WHERE view.specimen NOT NULL QUALIFY row_number() OVER (
+WHERE view.specimen NOT NULL AND correction.reviewed
+  AND coalesce(correction.specimen = view.specimen, correction.path = view.path)
+QUALIFY row_number() OVER (
     PARTITION BY view.collection, view.specimen, view.name ORDER BY correction.sequence DESC, sha256) = 1;
 
 CREATE VIEW images AS

@@ -37,5 +37,6 @@ LABELS = pa.schema(
         *((name, pa.string()) for name in RECORD_COLUMNS),
         ("sequence", pa.int64()),
         *((name, pa.string()) for name in (*CLAIM_COLUMNS, "written", "overrides", "notes", "corrected_by")),
+        ("reviewed", pa.bool_()),
     ]
 )

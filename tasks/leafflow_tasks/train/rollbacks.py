@@ -1,16 +1,19 @@
 """Keeps what a person has rolled back from being promoted again."""
 
+from collections import Counter
+
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from leafcore.errors import ModelError
 from leafcore.training.gate import Decision
 from leafflow_tasks.store.registry import Version
 from leafflow_tasks.train.fitting import Trained
 
+_UNDONE = 0.1
+
 
 def check_rollbacks(trained: Trained, withdrawn: list[tuple[Version, Version]]) -> Decision | None:
-    """Hold a model that has everything in which a withdrawn version differed from the one restored."""
+    """Hold a model that still differs from the restored version as a withdrawn one did."""
     for version, restored in withdrawn:
         try:
             cause = _shared_cause(trained, version, restored)
@@ -23,13 +26,23 @@ def check_rollbacks(trained: Trained, withdrawn: list[tuple[Version, Version]]) 
 
 def _shared_cause(trained: Trained, version: Version, restored: Version) -> str | None:
     now, then, before = map(_labels, (trained.manifest, version.manifest(), restored.manifest()))
-    brought, dropped = (
-        one.filter(pc.invert(pc.is_in(one, other))) for one, other in ((then, before), (before, then))
-    )
-    if len(brought) or len(dropped):
-        kept = pc.all(pc.is_in(brought, now), min_count=0).as_py()
-        still_without = not pc.any(pc.is_in(dropped, now), min_count=0).as_py()
-        return f"the same {len(brought) or len(dropped):,} changed labels" if kept and still_without else None
+    brought = {image: label for image, label in then.items() if before.get(image) != label}
+    dropped = before.keys() - then.keys()
+    if not brought and not dropped:
+        return _same_method(trained, version, restored)
+    if any(now.get(image, label) != label for image, label in brought.items()):
+        return None  # Someone has put a label right.
+    kept = Counter(label for image, label in brought.items() if image in now)
+    known = set(before.values())
+    for label, count in Counter(brought.values()).items():
+        if label not in known and 2 * kept[label] > count:
+            return f"the same new class {label}"
+    # One image that is deleted or saved again is no change of heart.
+    changes, undone = len(brought) + len(dropped), len(brought) - kept.total() + len(dropped & now.keys())
+    return "the same changes to the labels" if undone < min(changes, max(2, _UNDONE * changes)) else None
+
+
+def _same_method(trained: Trained, version: Version, restored: Version) -> str | None:
     ours, its, earlier = (
         (card["classifier"], card["fingerprint"]) for card in (trained.card, version.card(), restored.card())
     )
@@ -37,5 +50,5 @@ def _shared_cause(trained: Trained, version: Version, restored: Version) -> str 
     return "the same classifier and recipe" if ours == its and (its != earlier or same_images) else None
 
 
-def _labels(manifest: pa.Table) -> pa.Array:
-    return pc.binary_join_element_wise(manifest["sha256"], manifest["label"], " ").combine_chunks()
+def _labels(manifest: pa.Table) -> dict[str, str]:
+    return dict(zip(manifest["sha256"].to_pylist(), manifest["label"].to_pylist(), strict=True))

@@ -49,6 +49,15 @@ def test_other_images_under_the_same_names_are_not_the_collection(leafflow):
     assert [row["missing"] for row in leafflow.json("collections", "list")] == [True, False]
 
 
+def test_a_move_below_the_old_place_is_one_and_a_few_copies_are_none(leafflow):
+    leafflow("ingest", grow("leaves")).succeeded()
+    Path("leaves").rename("away")
+    put(f"poster/{A}/0.jpg", leaf(A, 0))
+    assert leafflow.json("ingest", "poster")["collection"] == "poster"
+    shutil.move("away", "leaves/scans")
+    assert leafflow.json("ingest", "leaves/scans")["collection"] == "leaves"
+
+
 def test_a_removed_collection_is_neither_trained_on_nor_exported(leafflow):
     leafflow("ingest", grow("old", [C])).succeeded()
     leafflow("run", grow("new", (A, B))).succeeded()

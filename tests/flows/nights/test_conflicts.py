@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import cv2
+import pyarrow as pa
 import pytest
 
+from leafflow_tasks.store.catalogue import labels_table
 from leafflow_tasks.store.registry import Registry
+from leafflow_tasks.store.schemas import LABELS
 from leafflow_tasks.store.workspace import Workspace
-from tests.support.herbarium import read_csv, write_csv
+from tests.support.herbarium import archive, read_csv, write_csv
 from tests.support.leaves import A, B, C, grow, leaf, put
 
 
@@ -28,7 +31,7 @@ def database(leafflow):
 
     def database(**changes):
         rows = [
-            {"id": 900 + n, "catalogNumber": f"ABC{n:04}", "scientificName": (A, B)[n % 2]}
+            {"occid": 900 + n, "catalogNumber": f"ABC{n:04}", "scientificName": (A, B)[n % 2]}
             | {"associatedMedia": "", "dateIdentified": "1990"}
             | changes.get(f"ABC{n:04}", {})
             for n in range(12)
@@ -112,10 +115,38 @@ def test_a_record_that_changed_while_the_table_lay_with_the_curator(leafflow, da
     assert conflicts(leafflow) == [(rows[0]["catalog_number"], "correction")]
 
 
-def test_an_id_of_gbif_is_no_occid(leafflow):
-    rows = [{"gbifID": 900 + n, "catalogNumber": f"ABC{n}", "species": (A, B)[n % 2]} for n in range(8)]
+@pytest.mark.parametrize("header", ["gbifID", "id"])
+def test_an_id_of_gbif_or_of_a_spreadsheet_is_no_occid(leafflow, header):
+    rows = [{header: 900 + n, "catalogNumber": f"ABC{n}", "species": (A, B)[n % 2]} for n in range(8)]
     for number, row in enumerate(rows):
         put(f"scans/ABC{number}.jpg", leaf(row["species"], number))
     leafflow("run", "scans", "--labels", write_csv("gbif.csv", rows)).succeeded()
     leafflow("identify", "scans").succeeded()
     assert {row["occid"] for row in leafflow.exported("identifications", "--format", "symbiota")} == {""}
+
+
+def test_a_history_that_disagrees_is_listed_and_open_only_if_newer_than_a_curator(leafflow):
+    put("scans/A1.jpg", leaf(A, 0))
+
+    def ingest(current, date):
+        files = archive(
+            Occurrence=f"id,catalogNumber,scientificName\n1,A1,{A}\n",
+            Identification=f"coreid,scientificName,isCurrent,dateIdentified\n1,{current},1,{date}\n",
+        )
+        for name, content in files.items():
+            put(f"export/{name}", content)
+        leafflow("ingest", "scans", "--labels", "export").succeeded()
+        return [(row["kind"], row["open"], row["species"]) for row in leafflow.exported("conflicts")]
+
+    assert ingest(C, 1950) == [("history", "false", A)]
+    leafflow.correct({"scans/A1.jpg": B}).succeeded()
+    assert (ingest(B, 2199), ingest(C, 2199)) == ([], [("correction", "true", B)])
+
+
+def test_a_remark_that_format_1_stored_as_a_name(leafflow):
+    grow("leaves", [A], range(2))
+    leafflow("ingest", "leaves").succeeded()
+    remark = dict.fromkeys(("verbatim", "name", "species"), "Check later") | {"origin": "correction"}
+    remark |= {"sha256": leafflow.exported("catalogue")[0]["sha256"], "certain": True, "sequence": 1}
+    labels_table(Workspace.open("leafflow-workspace")).append(pa.Table.from_pylist([remark], LABELS))
+    assert (conflicts(leafflow), leafflow.exported("corrections")) == ([("0", "correction")], [])

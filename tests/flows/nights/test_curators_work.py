@@ -98,6 +98,9 @@ def test_what_is_not_a_name_is_refused_before_anything_is_stored(leafflow, revie
         "check later",
         "Check later",
         "Send upstairs",
+        "torn lamina",
+        "Email Anna",
+        "Extra large",
         "wrong?",
         f"{A} maybe",
         f"{genus} later",
@@ -129,3 +132,17 @@ def test_the_review_and_identify_find_the_same_similar_specimens(leafflow, revie
         for like in [like for like in others if like["species"] == review[0][column]][:count]
     ]
     assert [part.partition('"')[0] for part in page.split('<figure title="')[2:]] == expected
+
+
+def test_a_view_does_not_carry_a_correction_to_other_images(leafflow):
+    for seed, name in enumerate(("7", "7_a", "8")):
+        put(f"leaves/{A}/{name}.jpg", leaf(A, seed))
+    leafflow("ingest", "leaves").succeeded()
+    leafflow.correct({f"leaves/{A}/7.jpg": B}).succeeded()
+    put(f"leaves/{A}/7.jpg", leaf(A, 9))
+    shutil.copy(f"leaves/{A}/7_a.jpg", f"leaves/{A}/8_a.jpg")
+    leafflow("ingest", "leaves").succeeded()
+    assert [name for name, species in leafflow.species().items() if species == B] == [
+        f"{A}/7_a.jpg",
+        f"{A}/8_a.jpg",
+    ]

@@ -57,6 +57,7 @@ def test_it_stays_out_wherever_it_lies_until_that_is_undone(leafflow, sha256):
     for _ in range(2):
         result = leafflow.json("ingest", "leaves")
         assert (result["forgotten"], result["unchanged"], result["failed"]) == (1, 12, [])
+        assert "labels" not in traces("moved.jpg")
     leafflow("identify", moved).refused(6, "leafflow forget")
     assert (traces(sha256), len(leafflow.exported("catalogue"))) == (set(), 12)
     leafflow("forget", "--undo", moved).succeeded()

@@ -38,6 +38,7 @@ def test_a_rollback_holds_until_its_cause_changes_or_a_person_promotes(leafflow)
 
     assert "quick@2 was rolled back" in leafflow.json("run", "images")["train"]["reason"]
     put(f"images/{A}/honest.jpg", leaf(A, 60))
+    Path(f"images/{C}/0.jpg").unlink()
     assert not leafflow.night("images")["train"]["promoted"]
     shutil.rmtree(f"images/{C}")
     assert leafflow.night("images")["train"]["promoted"]
@@ -64,7 +65,7 @@ def test_answers_follow_their_images_and_end_with_them(leafflow):
 
     before = {row["associatedMedia"]: row["identificationID"] for row in leafflow.exported("identifications")}
     leafflow("train").succeeded()
-    leafflow("export", "identifications", "out.csv").refused(2, "identified by quick@2")
+    assert leafflow.exported("identifications") == []
     leafflow("identify", "images/kept.jpg", "--keep-known", 1).succeeded()
     assert "Left out: 3 images" in leafflow("export", "identifications", "out.csv").out
     [row] = leafflow.exported("identifications")

@@ -79,3 +79,14 @@ def test_labels_of_a_table_that_format_1_did_not_remember_stay(labels):
 def test_a_row_deleted_under_format_1_goes_at_the_first_ingest(labels):
     as_format_1_left_it(table("own.csv", *((n, A) for n in range(5))))
     assert labels() == [A] * 5 + [""]
+
+
+def test_a_night_with_few_images_does_not_make_a_partial_table_the_whole(labels):
+    Path("away").mkdir()
+    for number in range(2, 6):
+        Path(f"scans/{number}.jpg").rename(f"away/{number}.jpg")
+    for _ in range(2):
+        assert labels("--labels", table("few.csv", (0, B), (1, B))) == [B, B]
+    for file in Path("away").iterdir():
+        file.rename(f"scans/{file.name}")
+    assert labels() == [B, B, A, A, A, A]

@@ -8,29 +8,10 @@ from dwca.read import DwCAReader
 from leafcore.errors import InputError
 from leafflow_tasks.labels.matching import match_labels
 from leafflow_tasks.tables import delimited, zips
+from tests.support.herbarium import CSV, archive
 
 SITE = "https://example.org"
-CSV = 'encoding="ISO-8859-1" fieldsTerminatedBy="," fieldsEnclosedBy="&quot;" ignoreHeaderLines="1"'
 GBIF = r'encoding="UTF-8" fieldsTerminatedBy="\t" fieldsEnclosedBy="" ignoreHeaderLines="0"'
-
-
-def archive(layout=CSV, **tables):
-    """The files of an archive, from comma-separated text per row type. Each first column is the id."""
-    files, sections = {}, []
-    for kind, text in tables.items():
-        header, _, body = text.partition("\n")
-        tag, key = ("extension", "coreid") if sections else ("core", "id")
-        terms = enumerate(header.split(",")[1:], 1)
-        fields = "".join(
-            f'<field index="{i}" term="http://rs.tdwg.org/dwc/terms/{term}"/>' for i, term in terms
-        )
-        sections.append(
-            f'<{tag} {layout} rowType="http://rs.tdwg.org/dwc/terms/{kind}">'
-            f'<files><location>{kind}.txt</location></files><{key} index="0"/>{fields}</{tag}>'
-        )
-        files[f"{kind}.txt"] = text.encode("latin-1") if layout == CSV else body.replace(",", "\t").encode()
-    meta = f'<archive xmlns="http://rs.tdwg.org/dwc/text/">{"".join(sections)}</archive>'
-    return files | {"meta.xml": meta.encode()}
 
 
 def edited(files, old, new):
@@ -133,6 +114,17 @@ def test_symbiotas_undefined_is_no_determination(match):
     }
 
 
+def test_a_doubt_that_was_edited_out_of_the_record_is_listed(match):
+    files = archive(
+        Occurrence="id,catalogNumber,scientificName,identificationQualifier,dateIdentified\n1,A1,Acer,,1950\n",
+        Identification="coreid,scientificName,identificationIsCurrent,dateIdentified\n"
+        "1,cf. Acer,1,2020-05-01\n",
+    )
+    assert columns(match(files, ["A1.jpg"]), "certain", "rival", "determined") == {
+        "A1.jpg": (True, "its history doubts that", "2020-05-01")
+    }
+
+
 def test_gbifs_names_for_one_species_are_one_class(match):
     rows = [
         ("Viola arcuata Blume", "Viola arcuata", "Viola arcuata"),
@@ -170,7 +162,7 @@ def test_defaults_unmapped_columns_and_an_id_that_is_also_a_term(match):
     files = edited(edited(PLAIN, "</core>", fields), 'index="2"', 'index="2" default="Acer"')
     found = match(files | {"Occurrence.txt": b"a,b,c,d\n1,A1,,unmapped\n"}, ["A1.jpg"])
     assert columns(found, "occurrence_id", "record_id", "specimen", "name", "extra") == {
-        "A1.jpg": ("1", "1", "ABC:A1", "Acer", "{}")
+        "A1.jpg": ("1", "1", "ABC:A1", "Acer", '{"occid":"1"}')
     }
 
 

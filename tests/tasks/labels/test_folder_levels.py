@@ -26,6 +26,8 @@ def classes(*folders, setting="auto"):
         ),
         *("DCIM", "DCIM/100CANON", "101_PANA", "100_0105", "100ND750", "Camera Roll", "IMG_0001"),
         *("box 7", "Box_A", "box12b", "Kiste 3", "batch_03", "Batch 3 rescans", "Smith batch 4", "0001-0500"),
+        *("2027-01-05/Canon EOS", "iPhone", "Nikon D850", "GoPro", "cam1", "SD card", "DCIM/100", "trainset"),
+        *("box/12", "boxes/B", "batch/1", "BoxA", "Box III", "batch_alpha"),
         *("images", "Images", "train", "test", "val", "train/images", "raw_scans", "JPEGImages", "600dpi"),
         *("incoming", "unsorted", "to do", "New folder (2)", "unknown", "indet", "_"),
     ],
@@ -79,12 +81,13 @@ def test_a_doubtful_folder_is_a_doubtful_label():
 @pytest.mark.parametrize(
     ("folder", "table", "counts"),
     [
-        (OAK, {WILLOW: 2}, True),
-        (OAK, {OAK: 6, WILLOW: 2}, True),
-        (OAK, {WILLOW: 8}, False),
-        ("Chile", {WILLOW: 2}, False),
-        ("A1", {WILLOW: 2}, False),
-        ("V01", {"V02": 2}, True),
+        (OAK, {WILLOW: 8}, True),
+        ("Quercus", {"Quercus": 6, "Salix": 2}, True),
+        ("Quercus", {OAK: 8}, False),
+        ("Costa Rica", {WILLOW: 8}, False),
+        ("A1", {WILLOW: 4}, False),
+        ("V01", {WILLOW: 2}, True),
+        ("V01", {"V02": 5}, True),
     ],
 )
 def test_beside_a_table_folders_must_be_names_like_its_own(folder, table, counts):

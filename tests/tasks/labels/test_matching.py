@@ -91,6 +91,7 @@ def test_a_name_in_two_folders_is_reported_and_the_rest_kept(match):
         ("12", "ABC000012_lg.jpg"),
         ("ABC12", "ABC12 (2).jpg"),
         ("L.1234", "L.1234.jpg"),
+        ("ABC12", "ABC12_1593012345_lg.jpg"),
     ],
 )
 def test_a_catalogue_number_finds_its_image(match, number, image):

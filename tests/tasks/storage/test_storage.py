@@ -8,10 +8,11 @@ from deltalake import DeltaTable
 
 from leafcore.errors import InputError
 from leafflow_tasks.ingest.listing import list_images
+from leafflow_tasks.ingest.settling import settle_collection
 from leafflow_tasks.storage.delta import AppendOnlyTable
 from leafflow_tasks.storage.s3 import filesystem
 from leafflow_tasks.storage.uris import locate
-from leafflow_tasks.store.collections import all_collections, settle_collection
+from leafflow_tasks.store.collections import all_collections
 from leafflow_tasks.store.workspace import Workspace
 
 
@@ -115,8 +116,7 @@ def test_disk_unmounted_during_a_listing_is_an_error(tmp_path):
 def test_two_new_sources_cannot_take_one_name(tmp_path):
     workspace = Workspace.create(str(tmp_path))
     first, second = (
-        settle_collection(workspace, locate(source), None, None, None, None, None)
-        for source in ("/a/scans", "/b/scans")
+        settle_collection(workspace, locate(source)).collection for source in ("/a/scans", "/b/scans")
     )
     first.save(workspace)
     with pytest.raises(InputError, match="--collection"):
