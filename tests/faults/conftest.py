@@ -10,6 +10,7 @@ import leafflow_tasks.storage.s3
 from leafcore.descriptors import DESCRIPTORS
 from tests.faults.rig import STAGED, fill
 from tests.support.proxy import proxy_to
+from tests.support.quick import without_prefect
 from tests.support.services import dask_scheduler, dask_worker, run_here
 from tests.support.stores import contents
 
@@ -64,7 +65,8 @@ def leafflow(proxy, staged_scheduler, monkeypatch):
     monkeypatch.setenv("LEAFFLOW_SCHEDULER", staged_scheduler)
     with Client(staged_scheduler, set_as_default=False) as client:
         client.wait_for_workers(2)
-    return run_here
+    with without_prefect():
+        yield run_here
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """A release whose segmenter has improved meets a workspace from the one before."""
 
 import pyarrow.parquet as pq
+import pytest
 
 from tests.support.leaves import A, B, grow, leaf, put
 from tests.support.runs import QUICK_RECIPE
@@ -12,6 +13,7 @@ PlainBackground.version += 1
 """
 
 
+@pytest.mark.prefect
 def test_stored_features_serve_until_an_ingest_replaces_them_and_says_so(leafflow, tmp_path):
     grow(tmp_path / "leaves", [A, B])
     (tmp_path / "quick.toml").write_text(QUICK_RECIPE)

@@ -10,20 +10,22 @@ import pytest
 from leafflow.nightly import nightly
 from leafflow.settings import Intake, load_settings
 from tests.support.leaves import A, B, C, D, grow, leaf, put
-from tests.support.runs import QUICK_RECIPE, Api, poll
+from tests.support.runs import QUICK_RECIPE
 
 
 @pytest.fixture
-def night(leafflow):
+def night(leafflow, request):
     Path("quick.toml").write_text(QUICK_RECIPE)
     intake = Intake(source="images", collection=f"c{uuid.uuid4().hex[:8]}", recipe="quick.toml")
-    return lambda: nightly(intake, load_settings())
+    flow = nightly if request.node.get_closest_marker("prefect") else nightly.fn
+    return lambda: flow(intake, load_settings())
 
 
 def production(leafflow):
     return leafflow("models", "show", "--json").json["version"]
 
 
+@pytest.mark.prefect
 def test_it_retrains_only_for_new_labels_and_identifies_each_stranger_once(night, leafflow):
     grow("images", [A])
     put("images/first.jpg", leaf(B, 50))
@@ -43,7 +45,7 @@ def test_it_retrains_only_for_new_labels_and_identifies_each_stranger_once(night
     assert pq.read_metadata("answers.parquet").num_rows == 2
 
 
-def test_wrong_labels_stay_out_of_production_until_they_are_put_right(night, leafflow, prefect_api):
+def test_wrong_labels_stay_out_of_production_until_they_are_put_right(night, leafflow):
     grow("images", seeds=range(12))
     night()
     wrong = [Path(put(f"images/{A}/wrong-{seed}.jpg", leaf(B, seed))) for seed in range(50, 55)]
@@ -55,12 +57,6 @@ def test_wrong_labels_stay_out_of_production_until_they_are_put_right(night, lea
     assert {(Path(row["source"]).name[:5], row["label"], row["suggested"]) for row in disputed} == {
         ("wrong", A, B)
     }
-    poll(
-        lambda: any(
-            e["payload"].get("reason") == held["reason"]
-            for e in Api(prefect_api).events("leafflow.model.quick")
-        )
-    )
 
     assert night()["train"]["trained"] is False
     grow("images", seeds=range(12, 30))

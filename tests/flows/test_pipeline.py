@@ -20,6 +20,7 @@ def root(request, tmp_path):
     return request.getfixturevalue("s3") if request.param == "s3" else str(tmp_path)
 
 
+@pytest.mark.prefect
 def test_run_publishes_a_model_that_names_new_leaves(leafflow, root, monkeypatch, tmp_path):
     monkeypatch.setenv("LEAFFLOW_WORKSPACE", f"{root}/workspace")
     put(f"{root}/leaves/{D}/only.jpg", leaf(D, 0))
@@ -79,6 +80,7 @@ def test_versions_are_promoted_and_rolled_back(leafflow, tmp_path):
     assert not {"prefect", "distributed", "sklearn"} & set(done.stderr.split())
 
 
+@pytest.mark.prefect
 def test_the_demo_says_that_it_is_synthetic_and_keeps_out_of_real_models(leafflow, tmp_path, monkeypatch):
     monkeypatch.setattr("leafflow_tasks.ingest.demo._PER_SPECIES", 4)
     assert "synthetic" in leafflow("demo").succeeded().out

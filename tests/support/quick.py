@@ -1,4 +1,4 @@
-"""The commands and flows with neither Prefect nor Dask, for long stories about labels and answers."""
+"""The commands and flows without Prefect, or without Dask too, for tests that are about neither."""
 
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -43,8 +43,8 @@ class _OwnProcess(Cluster):
 class Quick:
     """`events` are those that the runs would have sent to Prefect."""
 
-    def __init__(self):
-        self.events = []
+    def __init__(self, events):
+        self.events = events
 
     def __call__(self, *words):
         return run_here(*words)
@@ -70,27 +70,35 @@ class Quick:
 
 
 @contextmanager
-def without_services(folder):
-    """In `folder`, with a cheap recipe. The check for sheets is left out too, as it starts a process."""
+def without_prefect():
+    """Flows in this process run as plain functions, in half the time. Gives the events that they emit."""
 
     def run_flow(name, /, **parameters):
         return resolve_name(name).fn(**parameters) if "erasing" not in name else None
 
     def emit_event(event, resource, payload):
-        quick.events.append(SimpleNamespace(name=event, **payload))
+        events.append(SimpleNamespace(name=event, **payload))
 
-    quick = Quick()
+    events = []
     with pytest.MonkeyPatch.context() as patch, disable_run_logger():
-        patch.chdir(folder)
-        (recipe := Path(folder, "quick.toml")).write_text(QUICK_RECIPE)
-        patch.setenv("LEAFFLOW_RECIPE", str(recipe))
-        for command in ("pipeline", "identify", "export", "collections"):
+        for command in ("pipeline", "identify", "export", "collections", "reproduce"):
             patch.setattr(f"leafflow.cli.{command}.run_flow", run_flow)
-        patch.setattr("leafflow.context.Cluster", _OwnProcess)
         patch.setattr("leafflow.context.task", lambda **_: lambda function: function)
         patch.setattr("leafflow.monitoring.meter.Meter.__call__", lambda *_: None)
         patch.setattr("leafflow.monitoring.artifacts.create_markdown_artifact", lambda *_, **__: None)
         patch.setattr("leafflow.monitoring.artifacts.emit_event", emit_event)
+        yield events
+
+
+@contextmanager
+def without_services(folder, recipe=QUICK_RECIPE):
+    """In `folder`, and without Dask too. The check for sheets is left out, as it starts a process."""
+    with without_prefect() as events, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        if recipe:
+            (file := Path(folder, "quick.toml")).write_text(recipe)
+            patch.setenv("LEAFFLOW_RECIPE", str(file))
+        patch.setattr("leafflow.context.Cluster", _OwnProcess)
         patch.setattr("leafflow_tasks.extract.batches.this_worker", lambda: "this process")
         patch.setattr("leafflow.ingest.refuse_sheets", lambda *_: None)
-        yield quick
+        yield Quick(events)

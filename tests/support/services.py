@@ -156,8 +156,15 @@ def scheduler(s3_endpoint):
 
 
 @pytest.fixture
-def leafflow(prefect_api, scheduler, tmp_path, monkeypatch):
-    """`run_here` in an empty folder, on the shared Prefect server and Dask cluster."""
+def leafflow(request, scheduler, tmp_path, monkeypatch):
+    """`run_here` in an empty folder, on the shared Dask cluster and, if so marked, the Prefect server."""
+    from tests.support.quick import without_prefect
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LEAFFLOW_SCHEDULER", scheduler)
-    return run_here
+    if request.node.get_closest_marker("prefect"):
+        request.getfixturevalue("prefect_api")
+        yield run_here
+    else:
+        with without_prefect():
+            yield run_here

@@ -99,6 +99,7 @@ def test_identifications_go_back_to_their_occurrences(herbarium, leafflow, expor
     assert (len(plain), plain["stray"]["species"], plain[barcode(h.BLANK)]["status"]) == (47, B, "failed")
 
 
+@pytest.mark.prefect
 def test_traits_are_in_pixels_and_in_millimetres_only_where_there_is_a_scale(herbarium, exported):
     rows = by_name(exported("traits", "--scale-column", "scale"))
     scaled, unscaled = rows["XYZ0002"], rows["ABC0003"]

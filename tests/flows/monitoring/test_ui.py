@@ -93,6 +93,8 @@ def test_the_ui_tells_the_story_and_markup_stays_text(story, page):
 def test_an_automation_hears_of_a_held_model(story):
     heard = poll(lambda: story.api.events(f"prefect.automation.{story.alert['id']}"))
     assert any("triggered" in event["event"] for event in heard)
+    [held] = [e for e in story.api.events(f"leafflow.model.{story.name}") if e["event"].endswith("held")]
+    assert held["payload"]["reason"] == story.outcomes[1].json["train"]["reason"]
     events = poll(
         lambda: [e for e in story.api.events(f"leafflow.collection.{story.name}") if "failed" in e["event"]]
     )
@@ -109,6 +111,7 @@ def test_no_key_reaches_prefect_the_terminal_or_the_workspace(story):
         assert os.environ["AWS_SECRET_ACCESS_KEY"].encode() not in content
 
 
+@pytest.mark.prefect
 def test_forget_takes_an_image_out_of_the_ui(leafflow, prefect_api):
     name = f"gone{uuid.uuid4().hex[:8]}"
     Path("quick.toml").write_text(QUICK_RECIPE)
@@ -123,6 +126,7 @@ def test_forget_takes_an_image_out_of_the_ui(leafflow, prefect_api):
     assert shown() == ["ingest"]
 
 
+@pytest.mark.prefect
 def test_a_run_fails_when_too_many_images_do(leafflow, prefect_api, monkeypatch):
     name = f"bad{uuid.uuid4().hex[:8]}"
     Path("quick.toml").write_text(QUICK_RECIPE)

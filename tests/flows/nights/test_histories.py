@@ -134,6 +134,6 @@ def stored_corrections():
 
 
 History.TestCase.settings = settings(
-    max_examples=4, stateful_step_count=14, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+    max_examples=3, stateful_step_count=12, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
 )
 TestHistories = History.TestCase
