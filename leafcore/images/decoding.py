@@ -20,6 +20,7 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".ptif"}
     | {".jp2", ".j2k", ".jpf", ".jpx", ".webp", ".bmp", ".avif", ".heic", ".heif"}
 )
+_FINEST_DECODE = 8192
 _MASK_ASPECT_TOLERANCE = 0.02
 _MOST_MASK_LABELS = 100
 _MOST_MASK_COLOURS = 32
@@ -69,6 +70,17 @@ def decode(image: ImageInput, size: int) -> Picture:
     # PNG and BMP count whole pixels per metre, so that 300 comes back as 299.9994.
     dpi = round(math.sqrt(math.prod(frame.dpi)), 1) if frame.dpi else None
     return Picture(rgb, alpha, (height, width) if frame.orientation > 4 else frame.size, dpi, image)
+
+
+def halved_size(picture: Picture, below: float) -> int:
+    """The file's longer side, halved until it is under that. It is the size to `decode` for a closer look.
+
+    Only halving averages exactly, and it is also what a JPEG decodes fastest to.
+    """
+    size = max(picture.original_size)
+    while size > _FINEST_DECODE or size >= below:
+        size = math.ceil(size / 2)
+    return size
 
 
 def decode_mask(mask: ImageInput, picture: Picture) -> Mask:

@@ -1,6 +1,5 @@
 """A second look at leaves that are small in their frame, with more of the file's pixels."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,14 +8,13 @@ import numpy as np
 
 from leafcore.arrays import Mask
 from leafcore.errors import NoPlantError
-from leafcore.images.decoding import Picture, decode
+from leafcore.images.decoding import Picture, decode, halved_size
 from leafcore.parts import Segmentation, Segmenter
 
 # A leaf that spans less of the frame than this is enlarged, if the file has that much more to show.
 _SMALL, _LEAST_ZOOM = 0.35, 1.5
 # The share of the working size that it then spans.
 _ENLARGED = 0.6
-_FINEST_DECODE = 8192
 _MARGIN = 0.2
 _LEAST_OVERLAP = 0.5
 
@@ -25,10 +23,7 @@ def close_ups(picture: Picture, found: Segmentation, segmenter: Segmenter) -> It
     """For each leaf, a picture that holds it and its mask there."""
     side = max(picture.rgb.shape)
     spans = [max(cv2.boundingRect(leaf.view(np.uint8))[2:]) / side for leaf in found.masks()]
-    size = max(picture.original_size)
-    # Halving is what a JPEG decodes fastest to.
-    while size > _FINEST_DECODE or size * min(spans) > 2 * _ENLARGED * side:
-        size = math.ceil(size / 2)
+    size = halved_size(picture, below=2 * _ENLARGED * side / min(spans))
     finer = decode(picture.source, size) if min(spans) < _SMALL and size > _LEAST_ZOOM * side else None
     for leaf, span in zip(found.masks(), spans, strict=True):
         closer = _close_up(finer, leaf, segmenter) if finer and span < _SMALL else None

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from leafcore.arrays import Array, Mask
-from leafcore.images.decoding import ImageInput, Picture, decode, decode_mask
+from leafcore.images.decoding import ImageInput, Picture, decode, decode_mask, halved_size
 from leafcore.shape import geometry
 from leafcore.shape.refinement import BAND, refine
 
@@ -35,7 +35,6 @@ POSITION = ("centre_x_px", "centre_y_px")
 _SPECK = 0.012
 # Across this many pixels, half a pixel of doubt at the edge stays well under 1%.
 _ENOUGH_WIDTH = 300
-_FINEST_DECODE = 8192
 _LARGEST_VIEW = 4096
 _MOST_ENLARGED, _LARGEST_ENLARGED = 8, 2048
 _RIPPLE = 1.0
@@ -91,10 +90,7 @@ def _unrippled_perimeter(traced: Mask, enlarged: int) -> float:
 
 def _finer_pixels(picture: Picture, mask: ImageInput | None, zoom: float) -> Array:
     """(height, width, channels) uint8 in which the plant's edge shows."""
-    size = max(picture.original_size)
-    # Only halving averages exactly, and it is also what a JPEG decodes fastest to.
-    while size > _FINEST_DECODE or size >= 2 * zoom * max(picture.rgb.shape):
-        size = math.ceil(size / 2)
+    size = halved_size(picture, below=2 * zoom * max(picture.rgb.shape))
     finer = picture if size <= max(picture.rgb.shape) else decode(picture.source, size)
     if mask is not None:
         return decode_mask(mask, finer)[..., None] * np.uint8(255)

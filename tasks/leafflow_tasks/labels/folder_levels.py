@@ -9,6 +9,7 @@ from itertools import accumulate
 from leafcore.name_forms import is_scientific
 from leafcore.taxa import is_family, parse_name
 from leafflow_tasks.labels.folder_names import (
+    codes_among,
     dates_among,
     holds_counters,
     is_counter,
@@ -103,7 +104,8 @@ def _possible_classes(images_in: Mapping[str, int]) -> dict[str, list[str]]:
             parent, _, name = above.rpartition("/")
             children[parent].add(name)
     dates = {parent: dates_among(names) for parent, names in children.items()}
-    housekeeping = cache(is_housekeeping)
+    codes = set().union(*map(codes_among, children.values()))
+    housekeeping = cache(lambda name: name not in codes and is_housekeeping(name))
 
     @cache
     def is_date_or_counter(path: str) -> bool:

@@ -1,6 +1,7 @@
 """Folders whose names say when, how or for what images were stored, and not what they show."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 
 from leafcore.name_forms import EVERYDAY_WORDS, is_scientific, words_of
@@ -8,7 +9,7 @@ from leafcore.taxa import parse_name
 
 # ruff: noqa: SIM905
 _CONTAINERS = frozenset(
-    """batch batches bay bin box boxes bundle cabinet cab caixa caja cam camera card carton case boite cd
+    """batch batches bin box boxes bundle cabinet cab caixa caja cam camera card carton case boite cd
     charge chunk crate cupboard day delivery disc disk drawer dvd fold folder import job karton kasten kiste
     load lot lote month night ordner pack pallet part rack reel roll room round run scanner session set shard
     shelf shipment split stack station tray upload vol volume week year""".split()
@@ -56,6 +57,8 @@ _DATE_AS_NUMBER = re.compile(
 )
 # 100CANON and 101_0105, as the cameras' file system names them.
 _CAMERA = re.compile(r"[1-9]\d\d(?!\d{5})[A-Z\d_]{5}|[1-9]\d\d(?i:canon|nikon|apple|gopro|olymp|msdcf|media)")
+_CODE = re.compile(r"[A-Z]{2,6}[-_ ]?\d{0,3}")
+_SURE_CODE = re.compile(r"(?:[A-Za-z]|(?!CD)[A-Z]{2}|[Ss]pecies|[Tt]axon)[-_ ]?\d{1,4}|[A-Za-z]")
 _RANGE = re.compile(r"[A-Za-z]*\d{3,} ?(?:-|_|to) ?[A-Za-z]*\d{3,}")
 _BARCODE = re.compile(r"[A-Za-z]+[-_ ]?\d{5,}")
 
@@ -77,6 +80,22 @@ def dates_among(folders: Collection[str]) -> set[str]:
     return dates if 2 * len(dates) >= len(numbers) else set()
 
 
+def codes_among(folders: Collection[str]) -> set[str]:
+    """Those of a folder's children that spell a word only by chance, as most of their shape spell none.
+
+    >>> codes_among(["ACRU", "QUAL", "CASE", "BOX7", "BOX8"])
+    {'CASE'}
+    """
+    shapes = defaultdict(list)
+    for folder in filter(_CODE.fullmatch, folders):
+        shapes[re.sub("[A-Z]", "A", re.sub(r"\d+", "9", folder))].append(folder)
+    codes = set()
+    for alike in shapes.values():
+        words = list(filter(is_housekeeping, alike))
+        codes.update(words if 2 * len(words) < len(alike) else ())
+    return codes - {"DCIM", "TEST"}
+
+
 def is_housekeeping(folder: str) -> bool:
     """Whether it is a date, a camera's folder, a box, a batch or the like. Bare numbers are not judged.
 
@@ -89,8 +108,8 @@ def is_housekeeping(folder: str) -> bool:
         return True
     words = words_of(folder)
     letters = [word for word in words if not word.isdigit()]
-    if len(letters) == 1 and (len(letters[0]) == 1 or letters[0] == "species") and len(words) <= 2:
-        return False  # V01, or species 3.
+    if _SURE_CODE.fullmatch(folder):
+        return False
     if (letters and all(map(_is_plain_word, letters))) or not _NEVER_A_PLANT.isdisjoint(
         [*words[:2], "".join(words[:2])]
     ):

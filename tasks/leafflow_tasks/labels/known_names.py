@@ -4,10 +4,12 @@ import re
 from collections import Counter
 
 from leafcore.name_forms import EVERYDAY_WORDS, SCIENTIFIC, form_of, is_scientific
-from leafcore.taxa import folder_class, is_family, parse_name
+from leafcore.taxa import Taxon, folder_class, is_family, parse_name
 from leafflow_tasks.store.catalogue import Snapshot
 
 _ALSO_IN_NAMES = frozenset({"and", "with", "in", "species"})
+_LOWER_CASE_WORD = re.compile(r"(?<![\w.'-])[a-z]{2,}\b(?!\.)")
+_ABBREVIATED = re.compile(r"([A-Z])[a-z]{0,3}\. ?([a-z].*)")
 _WITH_AUTHOR = re.compile(r"[A-Z][a-z]+ [a-z-]+ [A-Z(].*")
 
 
@@ -30,31 +32,31 @@ class KnownNames:
         taxon = parse_name(text)
         if not taxon.name or folder_class(text) in self.names:
             return None
-        no_name = (
+        words = _LOWER_CASE_WORD.findall(text)
+        is_remark = not (EVERYDAY_WORDS - _ALSO_IN_NAMES).isdisjoint(words)
+        if not is_remark and self._is_name(text, taxon):
+            return None
+        if short := _ABBREVIATED.fullmatch(text):
+            initial, epithet = short.groups()
+            whole = [name for name in self.names if name[0] == initial and name.endswith(f" {epithet}")]
+            example = f", as in {min(whole)!r}" if whole else ""
+            return f"{text!r} is abbreviated; write the genus out{example}"
+        if text.isalpha():
+            return (
+                f"no label has the name {text!r}; write the label again to confirm it, "
+                f"or a new genus as '{text.title()} sp.'"
+            )
+        return (
             f"{text!r} is not a plant name; put remarks in the column notes, and give a new name its author"
         )
-        if not (EVERYDAY_WORDS - _ALSO_IN_NAMES).isdisjoint(
-            re.findall(r"(?<![\w.'-])[a-z]{2,}\b(?!\.)", text)
-        ):
-            return no_name if " " in text else self._lone_word(text)
-        new_genus = taxon.genus not in self.names
-        if taxon.name in self.names or is_family(taxon.name) or is_scientific(text, strictly=new_genus):
-            return None
-        if short := re.fullmatch(r"([A-Z])[a-z]{0,3}\. ?([a-z].*)", text):
-            whole = sorted(
-                name for name in self.names if name[0] == short[1] and name.endswith(f" {short[2]}")
-            )
-            return f"{text!r} is abbreviated; write the genus out" + "".join(
-                f", as in {n!r}" for n in whole[:1]
-            )
-        if (form := form_of(taxon.name)) == "word":
-            return None if re.search(r" sp", text) else self._lone_word(text)
-        # Codes and common names are names where the other labels are such.
-        return None if form == self._usual_form != SCIENTIFIC or _WITH_AUTHOR.fullmatch(text) else no_name
 
-    @staticmethod
-    def _lone_word(text: str) -> str:
-        return (
-            f"no label has the name {text!r}; write the label again to confirm it, "
-            f"or a new genus as '{text.title()} sp.'"
-        )
+    def _is_name(self, text: str, taxon: Taxon) -> bool:
+        if taxon.name in self.names or is_family(taxon.name) or _WITH_AUTHOR.fullmatch(text):
+            return True
+        form = form_of(taxon.name)
+        if form == SCIENTIFIC:
+            return taxon.genus in self.names or is_scientific(text, strictly=True)
+        if form == "word":
+            return " sp" in text
+        # Codes and common names are names where the other labels are such.
+        return form == self._usual_form and not _ABBREVIATED.fullmatch(text)

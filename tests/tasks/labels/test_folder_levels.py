@@ -39,7 +39,20 @@ def test_housekeeping_is_never_a_class(folder, setting):
 
 @pytest.mark.parametrize(
     "name",
-    ["V01", "leaf1", "class 2", "species_3", "7", "QURU", "Acer", "Box elder", "Fagaceae", "银杏", "1355868"],
+    [
+        "V01",
+        "leaf1",
+        "class 2",
+        "species_3",
+        "7",
+        "QURU",
+        "AS01",
+        "Acer",
+        "Box elder",
+        "Fagaceae",
+        "银杏",
+        "1355868",
+    ],
 )
 def test_codes_and_names_of_any_rank_are(name):
     assert classes(name, f"train/{name}", f"{name}/images", f"box 2/{name}/healthy") == [name] * 4
