@@ -1,5 +1,6 @@
 # Needs only Python and make. uv is installed into .tools, and the project into .venv.
 PYTHON ?= python3
+BYTECODE ?= --compile-bytecode
 UV := .tools/bin/uv
 BIN := .venv/bin
 
@@ -9,7 +10,7 @@ demo: setup
 	$(BIN)/leafflow demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
 
 lint: setup
 	$(BIN)/ruff check .
@@ -19,7 +20,7 @@ lint: setup
 
 # --inexact leaves the extra `deep` in place once it has been installed.
 setup: $(UV)
-	$(UV) sync --locked --inexact --compile-bytecode --quiet
+	$(UV) sync --locked --inexact $(BYTECODE) --quiet
 
 $(UV):
 	$(PYTHON) -m venv .tools

@@ -10,7 +10,7 @@ import pytest
 from prefect.logging import disable_run_logger
 
 from leafflow.nightly import nightly
-from leafflow.settings import Intake, load_settings
+from leafflow.settings import Intake, check_parameters, load_settings
 from leafflow_tasks.cluster.connection import Cluster
 from tests.support.herbarium import read_csv, write_csv
 from tests.support.runs import QUICK_RECIPE
@@ -74,6 +74,7 @@ def without_prefect():
     """Flows in this process run as plain functions, in half the time. Gives the events that they emit."""
 
     def run_flow(name, /, **parameters):
+        check_parameters(parameters)
         return resolve_name(name).fn(**parameters) if "erasing" not in name else None
 
     def emit_event(event, resource, payload):

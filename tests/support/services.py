@@ -16,6 +16,13 @@ import pytest
 from leafflow.server.processes import free_port, is_listening, serving
 
 BIN = Path(sys.executable).parent
+# Left to itself, each idle cluster takes a tenth of a core to watch its own health.
+_CALM = {
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "5s",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "5s",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
 
 
 @dataclass
@@ -70,7 +77,7 @@ def dask_scheduler():
     port = free_port()
     command = [str(BIN / "dask"), "scheduler", "--host", "127.0.0.1", "--port", str(port)]
     with serving(
-        "scheduler", [*command, "--dashboard-address", "127.0.0.1:0", "--no-dashboard"], {}
+        "scheduler", [*command, "--dashboard-address", "127.0.0.1:0", "--no-dashboard"], _CALM
     ) as server:
         server.wait_until(lambda: is_listening(port))
         yield f"tcp://127.0.0.1:{port}"
@@ -93,9 +100,7 @@ def dask_worker(scheduler, name, env=None):
         "1",
     ]
     command += ["--dashboard-address", "127.0.0.1:0", "--no-dashboard", "--memory-limit", "0"]
-    # Dask's profiler reads other threads' frames, which can deadlock on early Python 3.11.
-    env = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False", **(env or {})}
-    with serving(name, command, env) as server:
+    with serving(name, command, _CALM | (env or {})) as server:
         with Client(scheduler, set_as_default=False) as client:
             server.wait_until(
                 lambda: name in [w["name"] for w in client.scheduler_info(-1)["workers"].values()]

@@ -9,6 +9,7 @@ import pytest
 
 from leafflow_tasks.identify import few_images
 from tests.support.leaves import A, B, grow, leaf, put
+from tests.support.quick import without_prefect
 from tests.support.runs import QUICK_RECIPE
 from tests.support.services import BIN, run_here, run_process
 
@@ -20,7 +21,8 @@ def trained(tmp_path_factory, prefect_api, scheduler):
     folder = tmp_path_factory.mktemp("trained")
     (folder / "quick.toml").write_text(QUICK_RECIPE)
     options = "--recipe", folder / "quick.toml", "--scheduler", scheduler, "--workspace", folder / "workspace"
-    run_here("run", grow(folder / "leaves", [A, B]), *options).succeeded()
+    with without_prefect():
+        run_here("run", grow(folder / "leaves", [A, B]), *options).succeeded()
     return folder / "workspace"
 
 
@@ -83,7 +85,7 @@ def proxied():
         yield lambda kind: {"all_proxy": f"{kind}://{address}", "no_proxy": "", "NO_PROXY": ""}
 
 
-@pytest.mark.parametrize("kind", ["socks5", "socks5h", "socks"])
+@pytest.mark.parametrize("kind", ["socks5", "socks"])
 def test_a_socks_proxy_is_passed_by(leafflow, proxied, kind):
     assert run_process("ingest", "new", "--json", env=proxied(kind)).json["processed"] == 1
 

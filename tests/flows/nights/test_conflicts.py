@@ -25,24 +25,24 @@ def conflicts(leafflow):
 
 @pytest.fixture
 def database(leafflow):
-    """Writes the table of twelve scans with some cells changed, and runs a night."""
+    """Writes the table of twelve scans with some cells changed, and ingests them."""
     for number in range(12):
         put(f"scans/ABC{number:04}.jpg", leaf((A, B)[number % 2], number))
 
-    def database(**changes):
+    def database(command="ingest", **changes):
         rows = [
             {"occid": 900 + n, "catalogNumber": f"ABC{n:04}", "scientificName": (A, B)[n % 2]}
             | {"associatedMedia": "", "dateIdentified": "1990"}
             | changes.get(f"ABC{n:04}", {})
             for n in range(12)
         ]
-        return leafflow.night("scans", labels=write_csv("records.csv", rows))
+        return leafflow.json(command, "scans", "--labels", write_csv("records.csv", rows))
 
     return database
 
 
 def test_a_link_to_one_record_on_a_file_named_for_another(leafflow, database):
-    result = database(ABC0001={"associatedMedia": "https://example.org/ABC0002.jpg"})
+    result = database("run", ABC0001={"associatedMedia": "https://example.org/ABC0002.jpg"})
     assert conflicts(leafflow) == [("ABC0002", "link")]
     assert "ABC0002" not in learnt()
     assert "linked to ABC0001" in Path(result["ingest"]["report"]).read_text()
@@ -72,26 +72,26 @@ def test_a_resized_copy_under_two_names(leafflow):
     assert (conflicts(leafflow), leafflow.json("train")["images"]) == ([], 14)
 
 
-@pytest.mark.parametrize(
-    ("decision", "change"),
-    [
-        (B, {"scientificName": C}),
-        (A, {"scientificName": C}),
-        (A, {"scientificName": A.replace(" ", " cf. ")}),
-        (B, {"dateIdentified": "2199-01-01"}),
-    ],
-    ids=["corrected", "confirmed", "doubted since", "old name given again"],
-)
-def test_a_determination_that_is_newer_than_the_curators(leafflow, database, decision, change):
+def test_determinations_that_are_newer_than_the_curators(leafflow, database):
+    cases = {
+        "ABC0000": (B, {"scientificName": C}),
+        "ABC0002": (A, {"scientificName": C}),
+        "ABC0001": (B, {"scientificName": B.replace(" ", " cf. ")}),
+        "ABC0003": (A, {"dateIdentified": "2199-01-01"}),
+    }
+    decisions = {f"scans/{number}.jpg": decision for number, (decision, _) in cases.items()}
     database()
-    leafflow.correct({"scans/ABC0000.jpg": decision}).succeeded()
-    database(ABC0000={"dateIdentified": "1991"})
-    assert (conflicts(leafflow), learnt()["ABC0000"]) == ([], decision)
-    database(ABC0000=change)
-    assert conflicts(leafflow) == [("ABC0000", "correction")]
-    assert "ABC0000" not in learnt()
-    assert leafflow.exported("corrections") == []
-    leafflow.correct({"scans/ABC0000.jpg": decision}).succeeded()
+    leafflow.correct(decisions).succeeded()
+    assert (
+        database("run", **{number: {"dateIdentified": "1991"} for number in cases})["ingest"]["conflicts"]
+        == []
+    )
+    assert [learnt()[number] for number in cases] == list(decisions.values())
+
+    database("run", **{number: change for number, (_, change) in cases.items()})
+    assert conflicts(leafflow) == [(number, "correction") for number in sorted(cases)]
+    assert (learnt().keys() & cases, leafflow.exported("corrections")) == (set(), [])
+    leafflow.correct(decisions).succeeded()
     assert conflicts(leafflow) == []
 
 
@@ -107,7 +107,7 @@ def test_corrections_go_to_the_database_and_agree_when_they_come_back(leafflow, 
 
 
 def test_a_record_that_changed_while_the_table_lay_with_the_curator(leafflow, database):
-    database()
+    database("run")
     rows = read_csv(leafflow.json("review", "--limit", 1)["table"])
     database(**{rows[0]["catalog_number"]: {"scientificName": C}})
     confirmed = write_csv("r.csv", [rows[0] | {"corrected_species": rows[0]["species"]}])

@@ -28,20 +28,20 @@ def traces(*texts):
 
 @pytest.fixture
 def sha256(leafflow):
-    leafflow("run", grow("leaves", (A, B))).succeeded()
     put(SECRET, leaf(B, 40))
-    leafflow("run", "leaves").succeeded()
-    leafflow("review").succeeded()
-    leafflow.correct({SECRET: B}).succeeded()
-    leafflow("identify", "leaves").succeeded()
-    leafflow("compact").succeeded()
+    leafflow("ingest", grow("leaves", (A, B))).succeeded()
     return hashlib.sha256(leaf(B, 40)).hexdigest()
 
 
 def test_rows_features_and_pictures_go_and_the_rest_stays(leafflow, sha256):
+    leafflow("train").succeeded()
+    leafflow("review").succeeded()
+    leafflow.correct({SECRET: B}).succeeded()
+    leafflow("identify", "leaves").succeeded()
+    leafflow("compact").succeeded()
     assert traces("secret", sha256) == {"catalogue", "labels", "features", "identifications", "reports"}
     others = [row for row in leafflow.exported("catalogue") if row["sha256"] != sha256]
-    assert leafflow.json("forget", SECRET)["models"] == ["quick@2"]
+    assert leafflow.json("forget", SECRET)["models"] == ["quick@1"]
     assert traces("secret", sha256) == set()
     assert (leafflow.exported("catalogue"), Path(SECRET).read_bytes()) == (others, leaf(B, 40))
     assert (
@@ -58,6 +58,8 @@ def test_it_stays_out_wherever_it_lies_until_that_is_undone(leafflow, sha256):
         result = leafflow.json("ingest", "leaves")
         assert (result["forgotten"], result["unchanged"], result["failed"]) == (1, 12, [])
         assert "labels" not in traces("moved.jpg")
+    assert leafflow.json("train")["images"] == 12
+    assert leafflow.json("forget", moved)["models"] == []
     leafflow("identify", moved).refused(6, "leafflow forget")
     assert (traces(sha256), len(leafflow.exported("catalogue"))) == (set(), 12)
     leafflow("forget", "--undo", moved).succeeded()

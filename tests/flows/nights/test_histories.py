@@ -89,7 +89,7 @@ class History(RuleBasedStateMachine):
     @rule(which=ANY, name=SPECIES | st.sampled_from(["indet.", "undo"]))
     def correct(self, which, name):
         file = self.movable(which)
-        self.ingest()
+        self.leafflow("ingest", self.source).succeeded()
         self.leafflow.correct({file: name}).succeeded()
 
     @rule()
@@ -104,10 +104,12 @@ class History(RuleBasedStateMachine):
 
     def outcome(self):
         self.ingest()
+        registry = Registry(Workspace.open("leafflow-workspace"))
         # A held model waits for a person, and a new workspace holds none.
-        self.leafflow("models", "promote", "quick@latest").succeeded()
-        self.ingest()
-        manifest = Registry(Workspace.open("leafflow-workspace")).resolve(None).manifest()
+        if registry.latest("quick") != registry.production("quick"):
+            self.leafflow("models", "promote", "quick@latest").succeeded()
+            self.ingest()
+        manifest = registry.resolve(None).manifest()
         answers = self.leafflow.exported("identifications", "--format", "plain", "--undetermined")
         return {
             "catalogue": [row | {"collection": ""} for row in self.leafflow.exported("catalogue")],
