@@ -10,6 +10,7 @@ from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.identify.answering import Query
 from leafflow_tasks.identify.stored import identify_stored
+from leafflow_tasks.labels.folder_names import dates_among, is_housekeeping
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.features import FeatureStore
 from leafflow_tasks.store.registry import Registry, Version
@@ -38,7 +39,13 @@ def judge(
         return Decision(False, f"it cannot be compared with production, as {error}")
     if held := check_rollbacks(trained, Registry(workspace).withdrawn(present.name)):
         return held
-    after = trained.manifest
+    # Format 1 took any folder for a class, and it is no loss to be rid of those.
+    mistaken = {*filter(is_housekeeping, model.species), *dates_among(model.species)} - {
+        *trained.card["species"]
+    }
+    if len(mistaken) == len(model.species):
+        return Decision(True, "the production model's classes are folders that name no plant")
+    before, after = before.filter(~pc.field("label").isin(pa.array(mistaken, pa.string()))), trained.manifest
     earlier = positions_in(after["sha256"], before["sha256"])
     images, store = _catalogue_rows(workspace, after), FeatureStore(workspace, model.recipe)
     added = images.filter(earlier < 0)

@@ -110,7 +110,8 @@ def build_training_set(
         "conflicting": int(conflicting.sum()),
         "copies": int((~distinct & ~conflicting).sum()),
         "rare_species": [
-            {"species": names[code], "specimens": int(specimens[code])} for code in np.flatnonzero(~usable)
+            {"species": names[code], "specimens": int(specimens[code])}
+            for code in np.flatnonzero(~usable & (specimens > 0))
         ],
     }
     rows = Rows(labels, groups, _folds(chosen, labels, groups, selection), selection.seed)

@@ -57,3 +57,12 @@ def test_the_gate_holds_a_class_that_is_unlike_the_names_it_has(leafflow):
     assert "'Greenhouse', do not look like" in held["reason"]
     Path("images/Greenhouse").rename(f"images/{C}")
     assert leafflow.night("images")["train"]["promoted"]
+
+
+def test_a_model_that_learnt_a_date_gives_way_to_one_that_has_not(leafflow):
+    grow("images", (A, B))
+    rows = [
+        {"file": put(f"images/2027-01-05/{n}.jpg", leaf(C, n)), "species": "2027-01-05"} for n in range(4)
+    ]
+    assert "2027-01-05" in leafflow.night("images", labels=write_csv("old.csv", rows))["train"]["species"]
+    assert leafflow.night("images", labels="")["train"]["promoted"]
