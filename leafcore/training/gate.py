@@ -9,6 +9,7 @@ from scipy import stats
 from leafcore.arrays import Array, Mask
 from leafcore.classifiers.predictors import KEEP_KNOWN
 from leafcore.name_forms import SCIENTIFIC, form_of
+from leafcore.taxa import parse_name
 
 _CONFIDENT = 0.8
 _WORSE_LEVEL = 0.025
@@ -182,13 +183,19 @@ def _check_images(present: Record, new: Record, old_rows: Array, tolerance: floa
 def _check_forms(known: list[str], species: list[str]) -> Decision | None:
     """A date or a folder of daily work may have been taken for a class. A Latin species is always welcome."""
     forms = {SCIENTIFIC, *map(form_of, known)}
-    if not (odd := [name for name in species if form_of(name) not in forms]):
+    genera = {parse_name(name).genus for name in known}
+    odd = [name for name in species if form_of(name) not in forms and not _is_genus(name, genera)]
+    if not odd:
         return None
     return Decision(
         False,
         f"{len(odd):,} of its new classes, such as {odd[0]!r}, "
         f"do not look like the production model's names, such as {known[0]!r}",
     )
+
+
+def _is_genus(name: str, known: set[str | None]) -> bool:
+    return name in known or name.rstrip(".").endswith((" sp", " spp"))
 
 
 def _check_labels(present: Record, new: Record, lineage: Lineage) -> Decision | None:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, timedelta
 from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple
 
 import pyarrow.compute as pc
+from dateutil.parser import parse
 
 from leafcore.taxa import Taxon, is_doubtful, is_family, is_placeholder, parse_name
 from leafflow_tasks.labels.columns import Cells
@@ -16,6 +19,7 @@ MACHINE = "leafflow"
 
 NAME_COLUMNS = ("scientific_name", "species", "genus", "label", "family")
 _ABOVE_SPECIES = ("genus", "family", "order", "class", "phylum", "kingdom")
+_FIRST_SPREADSHEET_DAY = date(1899, 12, 30)
 _JOINT = "\x1f"
 _PARTS = (
     *("scientific_name", "species", "genus", "specific_epithet", "infraspecific_epithet", "family", "label"),
@@ -46,16 +50,27 @@ def determine(cells: Cells) -> list[Determination]:
     interpreted = repeat(not GBIF_COLUMNS.isdisjoint(cells.positions), len(joined))
     named = map(_determine, joined, by_machine(cells), interpreted, strict=True)
     return [
-        Determination(*names[:-1], _date(date)) if date else names
-        for names, date in zip(named, cells.texts("date_identified"), strict=True)
+        Determination(*names[:-1], _date(written)) if written else names
+        for names, written in zip(named, cells.texts("date_identified"), strict=True)
     ]
 
 
 @lru_cache(maxsize=1 << 16)
 def _date(text: str) -> str | None:
-    """As much of it as is unmistakable: "2027-01-05", "2027-01" or "2027"."""
-    found = re.search(r"(?<!\d)\d{4}(?:-(?:0[1-9]|1[0-2])(?:-[0-3]\d)?)?(?!\d)", text)
-    return found and found[0]
+    """In ISO form, to the day if it has one. Of two readings the later counts, so that no conflict is missed.
+
+    >>> [_date(text) for text in ("15 Jan 2027", "05/01/2027", "46402", "2027-01", "spring 1950", "s.d.")]
+    ['2027-01-15', '2027-05-01', '2027-01-15', '2027-01', '1950', None]
+    """
+    if re.fullmatch(r"\d{5}", text):
+        return str(_FIRST_SPREADSHEET_DAY + timedelta(int(text)))
+    if not (found := re.search(r"(?<!\d)\d{4}(?:-(?:0[1-9]|1[0-2])(?:-[0-3]\d)?)?(?!\d)", text)):
+        return None
+    if "-" not in found[0] and len(re.findall(r"\d+|[^\W\d]+", text)) == 3:
+        orders = (False,) if text.startswith(found[0]) else (False, True)
+        with suppress(ValueError, OverflowError):
+            return str(max(parse(text, dayfirst=order, ignoretz=True).date() for order in orders))
+    return found[0]
 
 
 def by_machine(cells: Cells) -> list[bool]:
