@@ -183,8 +183,8 @@ def _check_images(present: Record, new: Record, old_rows: Array, tolerance: floa
 def _check_forms(known: list[str], species: list[str]) -> Decision | None:
     """A date or a folder of daily work may have been taken for a class. A Latin species is always welcome."""
     forms = {SCIENTIFIC, *map(form_of, known)}
-    genera = {parse_name(name).genus for name in known}
-    odd = [name for name in species if form_of(name) not in forms and not _is_genus(name, genera)]
+    genera = {parse_name(name).genus for name in known} - {None}
+    odd = [name for name in species if form_of(name) not in forms and not _names_a_genus(name, genera)]
     if not odd:
         return None
     return Decision(
@@ -194,8 +194,8 @@ def _check_forms(known: list[str], species: list[str]) -> Decision | None:
     )
 
 
-def _is_genus(name: str, known: set[str | None]) -> bool:
-    return name in known or name.rstrip(".").endswith((" sp", " spp"))
+def _names_a_genus(name: str, known: set[str | None]) -> bool:
+    return parse_name(name).genus in known or name.rstrip(".").endswith((" sp", " spp"))
 
 
 def _check_labels(present: Record, new: Record, lineage: Lineage) -> Decision | None:

@@ -19,7 +19,7 @@ PLACES = A, B, C, f"{B}/healthy", "incoming/2027-01-05", "box 7"
 NAMES = "IMG_0001", "IMG_0002", "7_a", "7_b"
 STEPS = (
     *("add", "add", "move", "rename", "swap", "copy", "hide", "restore", "move_the_source"),
-    *("relabel", "relabel", "contradict", "delete_a_row", "correct", "roll_back", "ingest", "ingest"),
+    *("relabel", "relabel", "contradict", "delete_a_row", "correct", "roll_back", "ingest"),
 )
 
 
@@ -81,7 +81,9 @@ class History:
         self.relabel(rows=2)
 
     def delete_a_row(self):
-        del self.table[next(iter(self.table))]
+        self.relabel()
+        self.ingest()
+        self.table.popitem()
 
     def correct(self):
         self.leafflow("ingest", self.source).succeeded()
