@@ -22,7 +22,7 @@ EVERYDAY_WORDS = frozenset(
     you""".split()  # noqa: SIM905
 )
 _EPITHET = re.compile(
-    r".*(?:a|ae|i|is|um|us|[aeo]ns|[oi]des|pes|[aeio]x|ys|os|ur|ops|ceps|color|ior|major|minor|[do]go|ago|ndo"
+    r".*(?:a|ae|i|is|um|us|[aeo]ns|[oi]des|pes|[aeio]x|ys|os|ur|u|ops|ceps|color|ior|major|minor|[do]go|ago|ndo"
     r"|(?:[ae]ns|al|ar|il|estr|ustr|form|erm|enn|ev|av|id|oll|ulc|ul)e|(?:[fgpb]|st|ac|ch|and)er|[dgrpltn]on)"
 )
 _GENUS = re.compile(r".*(?:a|us|um|is|[aei]x|on|ys|os|ae|[aeo]ns)")
