@@ -42,9 +42,9 @@ class Intake(_Strict):
     @field_validator("folder_labels", mode="before")
     @classmethod
     def _as_typed(cls, value: object) -> object:
-        text = str(value).strip().lower()
+        text = str(value).strip().lower() or "auto"
         if value is None or text in ("auto", "off"):
-            return value and text
+            return None if value is None else text
         if not text.isdecimal() or not int(text):
             raise ValueError('give "auto", "off", or a depth, which is 1 for the folders in the source')
         return int(text)

@@ -121,7 +121,8 @@ def _latest_answers(
     # Files in no collection, unless an ingest has seen them leave one since they were answered.
     outside = current.query(
         """SELECT source, arg_max_null(sha256, identified_at) AS sha256 FROM answers
-           ANTI JOIN (SELECT source, sequence FROM catalogue_rows WHERE removed) left_at
+           ANTI JOIN (SELECT old.source, now.sequence FROM catalogue_rows old JOIN last_seen now
+                      USING (collection, path) WHERE now.removed OR now.source != old.source) left_at
            ON left_at.source = answers.source AND sequence > epoch_us(identified_at)
            GROUP BY source""",
         answers=answers,

@@ -58,7 +58,7 @@ _DATE_AS_NUMBER = re.compile(
 # 100CANON and 101_0105, as the cameras' file system names them.
 _CAMERA = re.compile(r"[1-9]\d\d(?!\d{5})[A-Z\d_]{5}|[1-9]\d\d(?i:canon|nikon|apple|gopro|olymp|msdcf|media)")
 _CODE = re.compile(r"[A-Z]{2,6}[-_ ]?\d{0,3}")
-_SURE_CODE = re.compile(r"(?:[A-Za-z]|(?!CD)[A-Z]{2}|[Ss]pecies|[Tt]axon)[-_ ]?\d{1,4}|[A-Za-z]")
+_SURE_CODE = re.compile(r"(?:[A-Za-z]|(?!CD)[A-Z]{2}|(?i:species|taxon|class|leaf))[-_ ]?\d{1,4}|[A-Za-z]")
 _RANGE = re.compile(r"[A-Za-z]*\d{3,} ?(?:-|_|to) ?[A-Za-z]*\d{3,}")
 _BARCODE = re.compile(r"[A-Za-z]+[-_ ]?\d{5,}")
 
@@ -89,7 +89,7 @@ def codes_among(folders: Collection[str]) -> set[str]:
     shapes = defaultdict(list)
     for folder in filter(_CODE.fullmatch, folders):
         shapes[re.sub("[A-Z]", "A", re.sub(r"\d+", "9", folder))].append(folder)
-    codes = set()
+    codes: set[str] = set()
     for alike in shapes.values():
         words = list(filter(is_housekeeping, alike))
         codes.update(words if 2 * len(words) < len(alike) else ())
@@ -102,17 +102,14 @@ def is_housekeeping(folder: str) -> bool:
     >>> [is_housekeeping(name) for name in ("5 Jan 2027", "100CANON", "Box 7b", "train", "V01", "Box elder")]
     [True, True, True, True, False, False]
     """
-    if folder.isdecimal():
+    if folder.isdecimal() or _SURE_CODE.fullmatch(folder):
         return False
     if not parse_name(folder).name or _CAMERA.fullmatch(folder) or _RANGE.fullmatch(folder):
         return True
     words = words_of(folder)
     letters = [word for word in words if not word.isdigit()]
-    if _SURE_CODE.fullmatch(folder):
-        return False
-    if (letters and all(map(_is_plain_word, letters))) or not _NEVER_A_PLANT.isdisjoint(
-        [*words[:2], "".join(words[:2])]
-    ):
+    beginnings = [*words[:2], "".join(words[:2])]
+    if (letters and all(map(_is_plain_word, letters))) or not _NEVER_A_PLANT.isdisjoint(beginnings):
         return True
     if is_scientific(folder):
         return False

@@ -39,6 +39,14 @@ def test_a_project_folder_takes_its_collection_and_table_along(leafflow, monkeyp
     assert (names(leafflow), leafflow.species()) == (["scans"], {"scans/0.jpg": A, "scans/1.jpg": B})
 
 
+def test_answers_go_with_a_collection_to_its_copy(leafflow):
+    leafflow("run", grow("leaves", (A, B))).succeeded()
+    leafflow("identify", "leaves").succeeded()
+    leafflow("ingest", shutil.copytree("leaves", "copy"), "--collection", "leaves").succeeded()
+    answered = [row["source"] for row in leafflow.exported("identifications", "--format", "plain")]
+    assert sorted(answered) == sorted(str(file) for file in Path("copy").resolve().glob("*/*"))
+
+
 def test_other_images_under_the_same_names_are_not_the_collection(leafflow):
     leafflow("ingest", grow("first", [A], range(3))).succeeded()
     for seed in range(3):

@@ -113,6 +113,17 @@ def test_disk_unmounted_during_a_listing_is_an_error(tmp_path):
         list(entries)
 
 
+def test_erased_rows_are_in_no_file_and_the_others_stay(root):
+    table = AppendOnlyTable(root / "table", pa.schema({"name": pa.string()}))
+    for names in (["secret", "a"], ["secret"], ["b"]):
+        table.append(pa.table({"name": names}))
+    table.merge_small_files(tolerated=1)
+    table.write_file(pa.table({"name": ["secret"]}))
+    assert table.erase(["name"], lambda rows: rows["name"].to_numpy() == "secret") == 2
+    assert sorted(table.read()["name"].to_pylist()) == ["a", "b"]
+    assert [entry.path for entry in root.walk() if b"secret" in (root / entry.path).read()] == []
+
+
 def test_two_new_sources_cannot_take_one_name(tmp_path):
     workspace = Workspace.create(str(tmp_path))
     first, second = (
