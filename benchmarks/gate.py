@@ -115,7 +115,7 @@ def train(features: Array, collection: Labelled) -> tuple[Record, Model]:
     candidates = list_candidates(recipe.training, ["lda"])
     validated = cross_validate(matrix, rows, recipe.training, [candidates[len(candidates) // 2]], InProcess())
     opinions = Opinions(
-        validated.predictions.ranked, validated.predictions.probabilities[:, 0], validated.familiarity
+        validated.predictions.ranked[:, :3], validated.predictions.probabilities[:, 0], validated.familiarity
     )
     weights = fit_weights(matrix, rows, [""] * len(labels), recipe.training, validated)
     return Record(list(species), labels, own, opinions), Model(recipe, list(species), weights, {})

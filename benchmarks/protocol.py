@@ -1,7 +1,7 @@
 """How accuracy is measured on the research collections."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,14 @@ from leafcore.arrays import Array
 from leafcore.errors import ImageError
 from leafcore.extraction import extract
 from leafcore.images.decoding import SUFFIXES
-from leafcore.recipes import load_recipe
+from leafcore.model.trained import Model
+from leafcore.recipes import Recipe, load_recipe
+from leafcore.recipes.candidates import list_candidates
+from leafcore.sampling import assign_folds
 from leafcore.threads import one_thread
+from leafcore.training.choice import CrossValidation, InProcess, cross_validate
+from leafcore.training.refit import fit_weights
+from leafcore.training.splits import FOLDS, Rows
 
 LEAF_SETS = ("swedish", "flavia-grey", "uci", "silhouettes")
 
@@ -62,3 +68,16 @@ def recipe_features(cache: Path | None, recipe: str, name: str, paths: list[Path
         )
 
     return cached_features(cache, f"{loaded.fingerprint}-{name}", compute, paths)
+
+
+def train(
+    features: Array, labels: Array, recipe: Recipe, classifiers: Sequence[str] = ()
+) -> tuple[Model, CrossValidation]:
+    """A model as the train flow makes it, from these rows alone."""
+    species, codes = np.unique(labels, return_inverse=True)
+    groups = np.arange(len(codes))
+    rows = Rows(codes, groups, assign_folds(codes, groups, FOLDS), 0)
+    candidates = list_candidates(recipe.training, classifiers)
+    validated = cross_validate(features, rows, recipe.training, candidates, InProcess())
+    weights = fit_weights(features, rows, labels, recipe.training, validated)
+    return Model(recipe, species.tolist(), weights, {}), validated

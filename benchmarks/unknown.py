@@ -12,29 +12,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from benchmarks.protocol import LEAF_SETS, load_set, recipe_features
+from benchmarks.protocol import LEAF_SETS, load_set, recipe_features, train
 from leafcore.arrays import Array
 from leafcore.classifiers.predictors import KEEP_KNOWN
 from leafcore.model.trained import Model
-from leafcore.recipes import Recipe, load_recipe
-from leafcore.recipes.candidates import list_candidates
-from leafcore.sampling import assign_folds
-from leafcore.training.choice import InProcess, cross_validate
-from leafcore.training.refit import fit_weights
-from leafcore.training.splits import FOLDS, Rows
-
-
-def train(features: Array, labels: Array, recipe: Recipe) -> Model:
-    species, codes = np.unique(labels, return_inverse=True)
-    groups = np.arange(len(codes))
-    rows = Rows(codes, groups, assign_folds(codes, groups, FOLDS), 0)
-    # The classifier has no part in what is unknown, so the cheapest will do.
-    validated = cross_validate(
-        features, rows, recipe.training, list_candidates(recipe.training, ["lda"])[:1], InProcess()
-    )
-    return Model(
-        recipe, species.tolist(), fit_weights(features, rows, labels, recipe.training, validated), {}
-    )
+from leafcore.recipes import load_recipe
 
 
 def unknown(model: Model, features: Array) -> list[bool]:
@@ -59,7 +41,8 @@ def main() -> None:
         for quarter, (learnt, tested) in zip(range(4), folds, strict=False):
             unseen = np.isin(labels, species[quarter::4])
             learnt, tested = learnt[~unseen[learnt]], tested[~unseen[tested]]
-            model = train(features[learnt], labels[learnt], load_recipe(options.recipe))
+            # The classifier has no part in what is unknown, so the cheapest will do.
+            model, _ = train(features[learnt], labels[learnt], load_recipe(options.recipe), ["lda"])
             lost += unknown(model, features[tested])
             caught += unknown(model, features[unseen])
         print(f"{name:14}{1 - np.mean(lost):12.1%}{np.mean(caught):18.1%}", flush=True)

@@ -83,7 +83,12 @@ class Preparation(Part):
 
 
 class Descriptor(Part):
-    """A family of features. The first line of a subclass's docstring heads its feature dictionary entry."""
+    """A family of features. The first line of a subclass's docstring heads its feature dictionary entry.
+
+    `drift` is the share by which its values may differ between machines before a model is refused.
+    """
+
+    drift: ClassVar[float] = 0.03
 
     @abstractmethod
     def columns(self) -> dict[str, str]:

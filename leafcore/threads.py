@@ -1,5 +1,6 @@
 """Keeps the numerical libraries to one thread while images are described."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -36,3 +37,9 @@ def one_thread() -> Iterator[None]:
 def _thread_pools() -> ThreadpoolController:
     """Finding them takes longer than describing a small leaf."""
     return ThreadpoolController()
+
+
+def network_threads() -> int:
+    """How many threads a pretrained network gets: OMP_NUM_THREADS, which workers set to 1, or 0 for all."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() else 0

@@ -1,6 +1,8 @@
 import os
 import signal
 import tempfile
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,8 @@ os.environ |= {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "OMP_NUM_THREADS": "1",
+    # Values are compared closely. The quickest precision has a test of its own.
+    "LEAFFLOW_PRECISION": "float32",
 }
 
 # A shell starts background jobs with Ctrl-C ignored, which the processes that tests interrupt would inherit.
@@ -49,3 +53,21 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("LEAFFLOW_TEST_DATA does not name the research collections")
     return Path(folder).resolve()
+
+
+@cache
+def _why_no_weights():
+    from leafcore.errors import RecipeError
+    from leafcore.networks.checkpoint import find_checkpoint
+
+    try:
+        find_checkpoint("facebook/dinov2-small")
+    except RecipeError as error:
+        return str(error)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("deep") and not find_spec("transformers"):
+        pytest.skip("needs the extra `deep`")
+    if item.get_closest_marker("weights") and (reason := _why_no_weights()):
+        pytest.skip(reason)

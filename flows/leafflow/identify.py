@@ -8,9 +8,10 @@ from prefect import flow
 
 from leafflow.context import Context, open_context, stage
 from leafflow.monitoring.images import show_identifications
+from leafflow.queries import query_for
 from leafflow.settings import Settings, load_settings
 from leafflow_tasks.extract.describing import describe_unlisted
-from leafflow_tasks.identify.answering import Query, answers_for
+from leafflow_tasks.identify.answering import Query, answers_for, as_asked
 from leafflow_tasks.identify.stored import identify_stored
 from leafflow_tasks.ingest.listing import list_sources
 from leafflow_tasks.reports.answers import identifications_page
@@ -40,6 +41,7 @@ def identify(
     settings = settings or load_settings()
     with open_context(settings, Workspace.open(settings.workspace)) as context:
         version = Registry(context.workspace).resolve(settings.model)
+        query = query_for(version, settings, top, similar)
         store = FeatureStore(context.workspace, stage("Verify the model", version.load).recipe)
         listing = stage("List images", list_sources, sources, masks)
         images = stage(
@@ -50,7 +52,6 @@ def identify(
             listing.images,
             settings.image_timeout,
         )
-        query = Query(version, top, similar, settings.keep_known)
         return answer_stages(context, store, query, images, listing.unnameable)
 
 
@@ -60,8 +61,11 @@ def answer_stages(
     """Answer for catalogue rows whose features are stored, and keep and show the answers."""
     keyed = stage("Identify", identify_stored, context.cluster, store, query, images["key"])
     answers = answers_for(images, keyed, unnameable)
-    stage("Store the answers", record_answers, context.workspace, answers, query.version)
+    stage(
+        "Store the answers", record_answers, context.workspace, answers, query.version, query.checklist_digest
+    )
+    answers = as_asked(answers, query)
     report = context.workspace.new_report("identifications")
     report.write(stage("Write the report", identifications_page, query.version, answers))
     show_identifications(query.version, answers, report.uri)
-    return Answered(answers.drop_columns("sha256"), report.uri)
+    return Answered(answers, report.uri)

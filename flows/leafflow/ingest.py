@@ -72,6 +72,7 @@ def _planning_stages(
         listing = stage("List images", list_collection, collection)
         changes = stage("Find what is new", find_changes, current, collection, listing, retry_failed)
         if len(changes.fresh):
+            context.cluster.expect(collection.parsed_recipe)
             context.cluster.start()
         refuse_sheets(collection, changes, settings.image_timeout)
         collection, labels = stage(

@@ -8,9 +8,9 @@ from leafcore.errors import TrainingError
 from leafflow.context import Context, named_for_source, open_context, stage
 from leafflow.identify import answer_stages
 from leafflow.ingest import ingest_stages
+from leafflow.queries import query_for
 from leafflow.settings import Intake, Settings, load_settings
 from leafflow.train import train_stages
-from leafflow_tasks.identify.answering import Query
 from leafflow_tasks.identify.stored import awaiting_answer
 from leafflow_tasks.store.collections import recipe_and_peers
 from leafflow_tasks.store.features import FeatureStore
@@ -40,15 +40,16 @@ def nightly(intake: Intake, settings: Settings | None = None) -> dict[str, Any]:
 
 def _identify_stages(context: Context, collection: str, version: Version) -> int:
     settings, store = context.settings, FeatureStore(context.workspace, version.recipe())
+    query = query_for(version, settings, similar=3)
     images = stage(
         "Find unlabelled images",
         awaiting_answer,
         context.cluster,
         store,
         collection,
-        version,
+        query,
         settings.image_timeout,
     )
     if len(images):
-        answer_stages(context, store, Query(version, similar=3, keep_known=settings.keep_known), images)
+        answer_stages(context, store, query, images)
     return len(images)

@@ -81,6 +81,8 @@ class Settings(_Strict):
     tolerance: float = Field(0.01, ge=0, le=1)
     model: str | None = None
     keep_known: float = Field(0.95, gt=0, le=1)
+    checklist: str | None = None
+    min_precision: float = Field(0.95, ge=0, le=1)
     collections: dict[str, Scheduled] = {}
 
 

@@ -55,6 +55,7 @@ class Discriminant:
         scale *= np.sqrt(merit / np.average(merit, weights=(scale > 0) + 1e-9))
         self._standardise = Projection(columns, means.mean(axis=0), scale)
         self._means = means - self._standardise.offset
+        self._projections: dict[tuple[float, int], Projection] = {}
 
         if rows < width:
             scaled = residuals(slice(None)) * scale
@@ -73,6 +74,11 @@ class Discriminant:
 
         `spread_axes` adds that many of the directions in which leaves of one class differ most.
         """
+        if (shrinkage, spread_axes) not in self._projections:
+            self._projections[shrinkage, spread_axes] = self._project(shrinkage, spread_axes)
+        return self._projections[shrinkage, spread_axes]
+
+    def _project(self, shrinkage: float, spread_axes: int) -> Projection:
         means = self._whiten(self._means * self._standardise.weights, shrinkage)
         mixtures = linalg.eigh(means @ means.T, driver="evd")[1][:, ::-1][:, : min(len(means) - 1, _MAX_AXES)]
         spanning = np.hstack([means.T @ mixtures, self._axes[:, :spread_axes]])

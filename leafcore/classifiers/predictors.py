@@ -15,6 +15,7 @@ from leafcore.arrays import Array
 KEEP_KNOWN = 0.95
 _CHUNK_CELLS = 20_000_000
 _OUTSIDE_WEIGHT = 0.03
+_EXAMPLE_WEIGHT, _WHOLE_WEIGHT = 0.3, 6
 
 
 @dataclass(eq=False)
@@ -220,15 +221,56 @@ class Novelty:
     usual: Array
 
     def score(self, features: Array) -> Array:
-        return np.concatenate([self._score(features[rows]) for rows in chunks(*features.shape)])
+        return np.concatenate([self.measures(features[rows])[0] for rows in chunks(*features.shape)])
 
-    def _score(self, features: Array) -> Array:
+    def measures(self, features: Array) -> tuple[Array, Array]:
+        """The score, and the log of the whole squared distance from the nearest class mean."""
         points, whole = self.projection.apply(features), self.standardise.apply(features)
-        outside = _squares(whole) - _squares(whole @ self.usual) - _squares(points)
+        outside = np.maximum(_squares(whole) - _squares(whole @ self.usual) - _squares(points), 0)
         nearest = np.partition(squared_distances(points, self.means), 1, axis=1)[:, :2]
-        first, second = np.log(nearest.T + _OUTSIDE_WEIGHT * np.maximum(outside, 0) + 1e-6)
-        novelty: Array = first - second / 2
-        return novelty
+        first, second = np.log(nearest.T + _OUTSIDE_WEIGHT * outside + 1e-6)
+        return first - second / 2, np.log(nearest[:, 0] + outside + 1e-6)
+
+
+@dataclass(eq=False)
+class Tails:
+    """Puts several measures on one scale: how far each is into its tail among known leaves."""
+
+    start: Array
+    length: Array
+
+    def score(self, measures: Array) -> Array:
+        """For each row, the most extreme."""
+        scores: Array = ((measures - self.start) / self.length).max(axis=1)
+        return scores
+
+
+@dataclass(eq=False)
+class Strangeness:
+    """Two measures of novelty, of which the more extreme counts.
+
+    A close relative of the known species stands out within the discriminant's space, and by its distance
+    from the nearest of the `examples`, which are points in `projection`. A plant of another kind may fall
+    anywhere in that space, which has few axes if there are few species, but it lies far outside it.
+    """
+
+    novelty: Novelty
+    projection: Projection
+    examples: Array
+    tails: Tails
+
+    def score(self, features: Array) -> Array:
+        return self.tails.score(self.measures(features))
+
+    def measures(self, features: Array) -> Array:
+        """(n, 2): as a relative, and as a plant of another kind."""
+        width = max(features.shape[1], len(self.examples))
+        return np.concatenate([self._measures(features[rows]) for rows in chunks(len(features), width)])
+
+    def _measures(self, features: Array) -> Array:
+        within, whole = self.novelty.measures(features)
+        nearest = np.log(squared_distances(self.projection.apply(features), self.examples).min(axis=1) + 1e-6)
+        return np.column_stack([within + _EXAMPLE_WEIGHT * nearest, within + _WHOLE_WEIGHT * whole])
 
 
 @dataclass(eq=False)
@@ -280,9 +322,12 @@ class Gallery:
 
 @dataclass(eq=False)
 class Weights:
-    """All that training learnt. `novelty_levels` are evenly spaced quantiles of out-of-fold novelty."""
+    """All that training learnt. `novelty_levels` are evenly spaced quantiles of out-of-fold novelty.
+
+    Before format 3, `novelty` was a plain Novelty.
+    """
 
     pipeline: Pipeline
-    novelty: Novelty
+    novelty: Strangeness | Novelty
     novelty_levels: Array
     gallery: Gallery

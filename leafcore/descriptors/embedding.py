@@ -12,7 +12,7 @@ from leafcore.arrays import Array
 from leafcore.errors import RecipeError
 from leafcore.networks.backbone import Tokens, layer_widths, load_backbone
 from leafcore.networks.checkpoint import Checkpoint, find_checkpoint
-from leafcore.networks.views import Canvas, View, cut_out, upright, with_rim
+from leafcore.networks.views import Canvas, View, blended, cut_out, upright, with_rim
 from leafcore.parts import BatchedDescriptor
 from leafcore.specimen import Specimen
 
@@ -31,8 +31,11 @@ class Embedding(BatchedDescriptor):
     by their share of the network's depth, so that one recipe suits any model. `align` first turns the
     plant's long axis upright. `clean_edges` takes the colour of the background out of the plant's outermost
     pixels, at some cost in detail. The plant is cut out with a `rim` of pixels and laid on white,
-    unless it is shown `in_place`.
+    unless it is shown `in_place`. With `blend`, the paper sets the exposure and the rim fades out.
     """
+
+    # A model that was trained in bfloat16 may be loaded in float32.
+    drift = 0.1
 
     model: str = Field("facebook/dinov2-small", min_length=1)
     depths: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field((0.67, 1.0), min_length=1)
@@ -40,8 +43,11 @@ class Embedding(BatchedDescriptor):
     align: bool = True
     clean_edges: bool = True
     rim: int = Field(0, ge=0, le=50)
+    blend: bool = False
     in_place: bool = False
     views: tuple[View, ...] = Field((View(size=224), View(size=224, turn=180)), min_length=1)
+    # False for a model of format 2 or earlier, which learnt from pixels normalised without that file.
+    read_processor: bool = Field(True, exclude=True)
 
     @field_validator("model")
     @classmethod
@@ -91,19 +97,24 @@ class Embedding(BatchedDescriptor):
             for view in self.views:
                 yield (view.render_in_place(specimen, self.align) for specimen in specimens)
             return
-        specimens = [with_rim(specimen, self.rim) for specimen in specimens] if self.rim else specimens
-        plants = [cut_out(specimen, self.clean_edges) for specimen in specimens]
-        plants = [upright(plant) for plant in plants] if self.align else plants
+        plants = [self._on_white(specimen) for specimen in specimens]
         for view in self.views:
             yield (view.render(plant, background_is_free) for plant in plants)
+
+    def _on_white(self, specimen: Specimen) -> Canvas:
+        if self.blend:
+            plant = blended(specimen, self.rim)
+        else:
+            plant = cut_out(with_rim(specimen, self.rim) if self.rim else specimen, self.clean_edges)
+        return upright(plant) if self.align else plant
 
     @cached_property
     def _digest(self) -> str:
         """Of the weights when first asked for. It travels to workers with the recipe."""
-        return find_checkpoint(self.model).digest
+        return find_checkpoint(self.model, self.read_processor).digest
 
     def _checkpoint(self) -> Checkpoint:
-        checkpoint = find_checkpoint(self.model)
+        checkpoint = find_checkpoint(self.model, self.read_processor)
         if checkpoint.digest != self._digest:
             raise RecipeError(
                 f"model {self.model!r} in {checkpoint.folder} is not the one that this run began with; "

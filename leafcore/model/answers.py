@@ -1,6 +1,6 @@
 """A model's answer for one image, and for several of one plant."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -29,7 +29,8 @@ class Similar:
 class Identification:
     """One answer. `species` is None unless `status` is "identified"; `reason` says why an image failed.
 
-    `confidence` is the probability of `top[0]`, if the leaf is of a species that the model knows.
+    `top` has the probabilities if the leaf is of a species that the model knows. `confidence` is the first
+    of them, which for an unknown leaf is multiplied by its `familiarity`.
     `familiarity` is the share of known leaves that looked stranger in cross-validation.
     """
 
@@ -55,10 +56,31 @@ def identification_of(
     """The first of `ranking`, or "unknown" if the leaf is stranger than `keep_known` of known ones."""
     best = ranking[0]
     if familiarity < round(1 - keep_known, 9):
-        return Identification(source, "unknown", None, best.probability, familiarity, ranking, similar, flags)
+        confidence = best.probability * familiarity
+        return Identification(source, "unknown", None, confidence, familiarity, ranking, similar, flags)
     return Identification(
         source, "identified", best.species, best.probability, familiarity, ranking, similar, flags
     )
+
+
+def on_checklist(answer: Identification, listed: Container[str], keep_known: float) -> Identification:
+    """The answer among the `listed` species alone. If they have little of its probability, it is unknown.
+
+    >>> answer = Identification("", "identified", "oak", 0.6, 0.5, [Ranked("oak", 0.6), Ranked("elm", 0.4)])
+    >>> answer = on_checklist(answer, {"elm"}, keep_known=0.95)
+    >>> answer.species, answer.confidence, answer.flags
+    ('elm', 1.0, ['outside_checklist'])
+    """
+    kept = [ranked for ranked in answer.top if ranked.species in listed]
+    flags = answer.flags + ["outside_checklist"] * (answer.top[0].species not in listed)
+    if not kept:
+        return Identification(answer.source, "unknown", None, 0.0, 0.0, [], answer.similar, flags)
+    # Species beyond the end of a ranking may be on the list, so only what is known to be off it is taken out.
+    unlisted = sum(ranked.probability for ranked in answer.top if ranked.species not in listed)
+    share = max(1 - unlisted, sum(ranked.probability for ranked in kept))
+    ranking = [Ranked(ranked.species, ranked.probability / (share or 1)) for ranked in kept]
+    familiarity = min(answer.familiarity or 0.0, share)
+    return identification_of(answer.source, ranking, familiarity, keep_known, answer.similar, flags)
 
 
 def combine(name: str, answers: Sequence[Identification], keep_known: float = KEEP_KNOWN) -> Identification:
@@ -102,5 +124,6 @@ def of_several_leaves(leaves: Sequence[Identification], top: int, keep_known: fl
     ('oak', ['leaves_disagree'])
     """
     answer = combine(leaves[0].source, leaves, keep_known)
+    flags = list(dict.fromkeys(flag for leaf in leaves for flag in leaf.flags))
     disagree = len({leaf.top[0].species for leaf in leaves}) > 1
-    return replace(answer, top=answer.top[:top], flags=leaves[0].flags + ["leaves_disagree"] * disagree)
+    return replace(answer, top=answer.top[:top], flags=flags + ["leaves_disagree"] * disagree)

@@ -18,7 +18,7 @@ from leafcore.model.trained import Model
 from leafcore.recipes import Recipe, parse_recipe
 from leafcore.weights_file import read_weights, write_weights
 
-FORMAT = 2
+FORMAT = 3
 CARD = "model.json"
 # Written last: a version exists once this file does.
 CHECKSUMS = "SHA256SUMS"
@@ -26,7 +26,6 @@ _WEIGHTS = "pipeline.skops"
 _ANSWERS = "probes.npz"
 _PROBES = 2
 _PROBE_SIZE = 256
-_FEATURE_DRIFT = 0.03
 # Two pixels more or less on the edge of a probe move some descriptors by 2%, and a rim of them by 18%.
 _NEW_MASK_DRIFT = 0.3
 
@@ -82,7 +81,7 @@ def read_model(read: Reader, uri: str) -> Model:
         card = json.loads(files[CARD])
         if card["format"] > FORMAT:
             raise ModelError("it comes from a newer release; upgrade leafflow")
-        model = Model(parse_recipe(card["recipe"]), card["species"], read_weights(files[_WEIGHTS]), card)
+        model = Model(recipe_of(card), card["species"], read_weights(files[_WEIGHTS]), card)
         _check_answers(model, files)
     except KeyError as error:
         raise ModelError(
@@ -91,6 +90,15 @@ def read_model(read: Reader, uri: str) -> Model:
     except ModelError as error:
         raise ModelError(f"{uri} is refused: {error}") from error
     return model
+
+
+def recipe_of(card: Mapping[str, Any]) -> Recipe:
+    """The recipe that a model was trained with."""
+    tables = card["recipe"]["descriptors"]
+    if card["format"] < 3:
+        as_then = {"embedding": {"read_processor": False}}
+        tables = {key: table | as_then.get(table["method"], {}) for key, table in tables.items()}
+    return parse_recipe(card["recipe"] | {"descriptors": tables})
 
 
 def verified_files(read: Reader, uri: str) -> dict[str, bytes]:
@@ -134,8 +142,8 @@ def _check_answers(model: Model, files: Mapping[str, bytes]) -> None:
         features, probabilities = stored["features"], stored["probabilities"]
     now, then = np.nan_to_num(_probe_features(files, model.recipe)), np.nan_to_num(features)
     same_masks = model.recipe.segmenter_versions[model.card["fingerprint"]] == model.recipe.segmenter.version
-    drift = _FEATURE_DRIFT if same_masks else _NEW_MASK_DRIFT
     for key, span in model.recipe.spans.items():
+        drift = model.recipe.descriptors[key].drift if same_masks else _NEW_MASK_DRIFT
         if np.linalg.norm((now - then)[:, span]) > drift * np.linalg.norm(then[:, span]) + 1e-6:
             raise ModelError(f"the descriptor {key} no longer gives its stored values; {advice}")
     if not np.allclose(_answers(model, features), probabilities, atol=0.05):

@@ -1,7 +1,7 @@
 """A trained model: images or features in, ranked species out."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,7 +26,9 @@ from leafcore.model.answers import (
     Similar,
     identification_of,
     of_several_leaves,
+    on_checklist,
 )
+from leafcore.model.checklist import listed_classes
 from leafcore.recipes import Recipe
 from leafcore.threads import one_thread
 
@@ -49,16 +51,19 @@ class Model:
         similar: int = 0,
         keep_known: float = KEEP_KNOWN,
         masks: Iterable[ImageInput | None] | None = None,
+        checklist: Iterable[str] | None = None,
     ) -> list[Identification]:
         """One answer per image, in order. A bad image gets the status "failed" and stops nothing.
 
         An image of several leaves is answered from them all.
         `keep_known` is the share of leaves of known species that should not come back "unknown".
         `similar` asks for that many of the most similar training images.
+        With a `checklist` of names, only those species are ranked.
         """
         several = not isinstance(images, str | bytes | os.PathLike | np.ndarray)
         stacked = isinstance(images, np.ndarray) and (images.ndim == 4 or images.dtype.kind in "OU")
         listed: list[Any] = list(images) if several or stacked else [images]  # type: ignore[arg-type]
+        allowed = None if checklist is None else listed_classes(self.species, checklist)
         answers = []
         for position, result in enumerate(extract(listed, self.recipe, masks)):
             source = name_of(listed[position], position)
@@ -66,7 +71,7 @@ class Model:
                 answers.append(Identification(source, "failed", reason=str(result)))
             else:
                 flags = [list(result.quality.flags)]
-                answers += self.answer([source], [result.leaves], flags, top, similar, keep_known)
+                answers += self.answer([source], [result.leaves], flags, top, similar, keep_known, allowed)
         return answers
 
     def answer(
@@ -77,6 +82,7 @@ class Model:
         top: int,
         similar: int,
         keep_known: float,
+        allowed: Container[str] | None = None,
     ) -> list[Identification]:
         """`identify` for features that are already computed: for each image, a row per leaf."""
         if not 0 < keep_known <= 1 or top < 1 or similar < 0:
@@ -88,12 +94,16 @@ class Model:
         probabilities = self.weights.pipeline.probabilities_of_squashed(features)
         familiarity = self.familiarity(features)
 
+        listed = np.array([allowed is None or name in allowed for name in self.species])
+
         def answer_leaf(source: str, row: int, ranked: int, flags: list[str]) -> Identification:
-            order = np.argsort(-probabilities[row], kind="stable")[:ranked]
+            order = np.argsort(-probabilities[row], kind="stable")
+            order = order[: np.searchsorted(listed[order].cumsum(), ranked) + 1]
             ranking = [Ranked(self.species[label], float(probabilities[row, label])) for label in order]
-            return identification_of(
+            answer = identification_of(
                 source, ranking, float(familiarity[row]), keep_known, likenesses[row], flags
             )
+            return answer if allowed is None else on_checklist(answer, allowed, keep_known)
 
         answers, first = [], 0
         for source, own_flags, count in zip(sources, flags, map(len, leaves), strict=True):

@@ -1,32 +1,41 @@
-"""A pretrained model's files, from a folder or the Hugging Face hub. Nothing here imports PyTorch."""
+"""A pretrained model's files, from a folder or the Hugging Face hub."""
 
 import hashlib
 import json
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from leafcore.errors import RecipeError
 
 _CONFIG = "config.json"
 _PREPROCESSING = "preprocessor_config.json"
+_PROCESSOR = "processor_config.json"
 _WEIGHTS = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+# Published models need the very files that they were trained with, whatever becomes of the main branch.
+_PINNED = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`digest` covers the contents of the weights and settings, and not where they lie."""
+    """`digest` covers the contents of the weights and settings, and not where they lie.
+
+    `preprocessing` is the file that says how to normalise pixels, if any does.
+    """
 
     name: str
     folder: Path
+    weights: tuple[Path, ...]
+    preprocessing: Path | None
     digest: str
 
     @property
@@ -35,24 +44,29 @@ class Checkpoint:
 
     @property
     def normalisation(self) -> tuple[list[float], list[float]]:
-        """Mean and deviation of the model's input channels, on a scale of 0 to 1."""
-        path = self.folder / _PREPROCESSING
-        settings = _IMAGENET | (_read_json(path) if path.is_file() else {})
-        return settings["image_mean"], settings["image_std"]
+        """Mean and deviation of the model's three input channels, on a scale of 0 to 1."""
+        settings = _IMAGENET | _image_settings(self.preprocessing)
+        mean, deviation = (np.broadcast_to(settings[key], 3).tolist() for key in _IMAGENET)
+        return mean, deviation
+
+    def lacks(self, tensor: str) -> RecipeError:
+        return RecipeError(f"model {self.name!r} has no weights for {tensor}; fetch or save it again")
 
 
-def find_checkpoint(model: str) -> Checkpoint:
-    """Locate a folder or a hub name, and download it if it is not in the cache."""
-    if not all(find_spec(package) for package in ("torch", "transformers")):
-        raise RecipeError(
-            "the embedding needs the extra `deep`: "
-            'in a checkout of leafflow, run `pip install ".[deep]"` or `uv sync --extra deep`'
-        )
+def find_checkpoint(model: str, read_processor: bool = True) -> Checkpoint:
+    """Locate a folder, or a hub name with an optional `@revision`, and download what the cache lacks."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     folder = Path(model).expanduser()
-    files = _model_files(model, partial(_in_folder, folder) if folder.is_dir() else partial(_from_hub, model))
+    fetch = partial(_in_folder, folder) if folder.is_dir() else partial(_from_hub, model)
+    if (config := fetch(_CONFIG)) is None:
+        raise RecipeError(f"model {model!r} has no {_CONFIG}; name a model saved by transformers")
+    weights, preprocessing = _weights(model, fetch), fetch(_PREPROCESSING)
+    if read_processor and "image_mean" not in _image_settings(preprocessing):
+        processor = fetch(_PROCESSOR)
+        preprocessing = processor if "image_mean" in _image_settings(processor) else preprocessing
+    files = filter(None, (config, *weights, preprocessing))
     stamps = tuple((path, path.stat().st_size, path.stat().st_mtime_ns) for path in files)
-    return Checkpoint(model, files[0].parent, _digest(stamps))
+    return Checkpoint(model, config.parent, weights, preprocessing, _digest(stamps))
 
 
 @contextmanager
@@ -67,10 +81,7 @@ def silenced(library: str) -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _model_files(model: str, fetch: Callable[[str], Path | None]) -> list[Path]:
-    config = fetch(_CONFIG)
-    if config is None:
-        raise RecipeError(f"model {model!r} has no {_CONFIG}; name a model saved by transformers")
+def _weights(model: str, fetch: Callable[[str], Path | None]) -> tuple[Path, ...]:
     weights = [fetch(_WEIGHTS)]
     if weights == [None] and (index := fetch(_SHARD_INDEX)):
         weights = [fetch(shard) for shard in sorted(set(_read_json(index).get("weight_map", {}).values()))]
@@ -78,7 +89,13 @@ def _model_files(model: str, fetch: Callable[[str], Path | None]) -> list[Path]:
         raise RecipeError(
             f"model {model!r} has no complete {_WEIGHTS}; convert its weights, since pickles are never loaded"
         )
-    return [path for path in (config, *weights, fetch(_PREPROCESSING)) if path]
+    return tuple(filter(None, weights))
+
+
+def _image_settings(path: Path | None) -> dict[str, Any]:
+    """A processor of text and images keeps them in a table of their own."""
+    settings = _read_json(path) if path else {}
+    return dict(settings.get("image_processor", settings))
 
 
 def _in_folder(folder: Path, name: str) -> Path | None:
@@ -90,12 +107,15 @@ def _from_hub(model: str, name: str) -> Path | None:
     from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
+    repository, _, revision = model.partition("@")
+    wanted = revision or _PINNED.get(repository)
     try:
         # The cache also remembers that a file does not exist.
-        if (cached := hub.try_to_load_from_cache(model, name)) is not None:
+        if (cached := hub.try_to_load_from_cache(repository, name, revision=wanted)) is not None:
             return Path(cached) if isinstance(cached, str) else None
-        with silenced("huggingface_hub"), disable_progress_bars():
-            return Path(hub.hf_hub_download(model, name))
+        bars = nullcontext() if name.endswith(".safetensors") else disable_progress_bars()
+        with silenced("huggingface_hub"), bars:
+            return Path(hub.hf_hub_download(repository, name, revision=wanted))
     except RemoteEntryNotFoundError:
         return None
     except (HFValidationError, OSError) as error:

@@ -24,6 +24,8 @@ _PALEST = 128
 # Beyond this a network sees only blur, and a tiny leaf should look tiny.
 _MOST_ENLARGED = 3
 _MARGIN_IN_PLACE = 10
+# Along the frame. Light and stains vary across a sheet.
+_PAPER_CELLS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +138,41 @@ def with_rim(specimen: Specimen, rim: int) -> Specimen:
     paper = cv2.mean(rgb, cv2.dilate(wider, SQUARE, iterations=rim) - wider)[:3]
     whitened = cv2.transform(rgb, np.diag(255 / np.maximum(paper, _PALEST)))
     return Specimen(cv2.copyTo(rgb, plant, whitened), wider.view(np.bool_))
+
+
+def blended(specimen: Specimen, rim: int) -> Canvas:
+    """The plant at a standard exposure. The paper is made white, and fades out `rim` pixels from the mask.
+
+    A network would make much of a hard edge or a grey halo.
+    """
+    rgb, mask = specimen.frame
+    cell, margin = max(mask.shape) / _PAPER_CELLS, 2 * rim + 2
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    box = np.s_[max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin]
+    rgb, plant = rgb[box], mask[box].view(np.uint8)
+    cover = cv2.dilate(plant * np.uint8(255), SQUARE, iterations=rim)
+    shown = cv2.dilate(cover, SQUARE)
+    bare = cv2.dilate(shown, SQUARE, iterations=rim + 1) - shown
+    whitened = cv2.divide(rgb, _paper_colour(rgb, bare, cell), scale=255)
+    # Paper browns with age but keeps its red, so its brightest channel tells the exposure and not the tint.
+    exposed = cv2.convertScaleAbs(rgb, alpha=255 / max(_PALEST, *cv2.mean(rgb, bare)[:3]))
+    darkness = cv2.bitwise_not(cv2.copyTo(exposed, plant, whitened))
+    opacity = cv2.cvtColor(cv2.GaussianBlur(shown, (0, 0), 1), cv2.COLOR_GRAY2RGB)
+    faded = cv2.bitwise_not(cv2.multiply(darkness, opacity, scale=1 / 255))
+    x, y, width, height = cv2.boundingRect(shown)
+    return Canvas(faded[y : y + height, x : x + width], cover[y : y + height, x : x + width])
+
+
+def _paper_colour(rgb: Array, bare: Array, cell: float) -> Array:
+    """For each pixel, the colour of the `bare` ones within about a `cell`."""
+    # Alpha keeps count of the pixels that are known.
+    known = cv2.copyTo(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), bare).astype(np.float32)
+    cells = [math.ceil(side / cell) for side in bare.shape[::-1]]
+    coarse = cv2.resize(known, cells, interpolation=cv2.INTER_AREA)
+    filled = coarse + 0.3 * cv2.blur(coarse, (3, 3)) + 0.02 * coarse.mean(axis=(0, 1)) + 1e-9
+    colours = (255 * filled[..., :3] / filled[..., 3:]).clip(_PALEST).round().astype(np.uint8)
+    paper: Array = cv2.resize(colours, bare.shape[::-1])
+    return paper
 
 
 def upright(plant: Canvas) -> Canvas:

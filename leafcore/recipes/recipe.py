@@ -10,7 +10,7 @@ from typing import Any
 
 from leafcore.descriptors import DESCRIPTORS
 from leafcore.errors import RecipeError, suggest
-from leafcore.parts import Descriptor, Preparation, Segmenter
+from leafcore.parts import BatchedDescriptor, Descriptor, Preparation, Segmenter
 from leafcore.preparation import PREPARATIONS
 from leafcore.recipes.fingerprint import fingerprints
 from leafcore.recipes.schema import Document, Training, validate
@@ -52,6 +52,11 @@ class Recipe:
             (self.document["preparation"]["method"], self.preparation),
             {key: (tables[key]["method"], part) for key, part in self.descriptors.items()},
         )
+
+    @property
+    def runs_network(self) -> bool:
+        """Whether a pretrained network describes its images."""
+        return any(isinstance(descriptor, BatchedDescriptor) for descriptor in self.descriptors.values())
 
     @cached_property
     def columns(self) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import cv2
@@ -14,8 +13,8 @@ from leafcore.images.morphology import SQUARE, halve
 type Window = tuple[slice, slice]
 
 _PAPER_CELLS, _PAPER_RANGE = 14, 50
-# A network keeps its input and its buffers between calls.
-_running = threading.Lock()
+# A network keeps its input and its buffers between calls, so each thread has its own.
+_networks = threading.local()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +62,9 @@ def survey(rgb: Array, file: Path, side: int) -> Survey:
     method = cv2.INTER_LINEAR if max(rgb.shape) < 5 * side else cv2.INTER_AREA
     doubled = cv2.resize(rgb, (2 * side, 2 * side), interpolation=method)
     thumbnail = halve(doubled)
-    with _running:
-        network = _load(file)
-        network.setInput(cv2.dnn.blobFromImage(thumbnail, 1 / 255))
-        *rules, body, seam, clutter = network.forward()[0].copy()
+    network = _load(file)
+    network.setInput(cv2.dnn.blobFromImage(thumbnail, 1 / 255))
+    *rules, body, seam, clutter = network.forward()[0].copy()
     return Survey(thumbnail, cv2.merge(rules), body, seam, clutter)
 
 
@@ -109,6 +107,8 @@ def expected_overlap(log_odds: Array, mask: Array) -> float:
     return shared / (float(plant.sum()) + int(np.count_nonzero(chosen)) - shared + 1e-6)
 
 
-@cache
 def _load(file: Path) -> cv2.dnn.Net:
-    return cv2.dnn.readNetFromONNX(np.frombuffer(file.read_bytes(), np.uint8))
+    loaded: dict[str, cv2.dnn.Net] = vars(_networks)
+    if file.name not in loaded:
+        loaded[file.name] = cv2.dnn.readNetFromONNX(np.frombuffer(file.read_bytes(), np.uint8))
+    return loaded[file.name]

@@ -8,12 +8,15 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.classifiers import CLASSIFIERS
+from leafcore.classifiers.predictors import Tails
 from leafcore.errors import TrainingError
 from leafcore.recipes.candidates import Candidate
 from leafcore.recipes.schema import Training
 from leafcore.training.calibration import Losses
+from leafcore.training.precision import RANKED
 from leafcore.training.splits import Rows, Split, can_fit, inner_splits, is_large, outer_splits
-from leafcore.training.trials import RANKED, Predictions, Trial, novelty_of, prepare_fold, run_trial
+from leafcore.training.strangers import fit_tails
+from leafcore.training.trials import Predictions, Trial, novelty_of, prepare_fold, run_trial
 
 # A quarter of what one confident mistake adds. Where none errs, the lowest loss marks only the boldest.
 _TIE = 0.5
@@ -59,6 +62,7 @@ class CrossValidation:
     winner: Candidate
     temperature: float
     predictions: Predictions
+    tails: Tails
     novelty: Array
     scores: list[ClassifierScore]
     approximations: list[str]
@@ -117,7 +121,9 @@ def cross_validate(
     chosen = [of_fold[_best(losses)] for of_fold, losses in zip(predicted, tuning, strict=True)]
     order = np.argsort(np.concatenate([split.test for split in splits]))
     outer_novelty = novelty[order]
-    gain = _gain_of_refit(inner_novelty.mean() - outer_novelty.mean(), tuning_splits, splits)
+    step = inner_novelty.mean(axis=0) - outer_novelty.mean(axis=0)
+    measures = outer_novelty - _gain_of_refit(step, tuning_splits, splits)
+    tails = fit_tails(measures, int(rows.labels.max()) + 1)
     final = _pool(outer)
     winner = _best(final)
     scores = _classifier_scores(rows, splits, predicted, final, _pool(inner))
@@ -129,17 +135,20 @@ def cross_validate(
             np.concatenate([part.probabilities for part in chosen])[order],
             np.concatenate([part.own for part in chosen])[order],
         ),
-        outer_novelty - gain,
+        tails,
+        tails.score(measures),
         sorted(scores, key=lambda it: (it.name != winner.name, it.stopped_early, it.loss)),
         _approximations(rows, candidates),
     )
 
 
-def _gain_of_refit(step: float, inner: Sequence[Split], outer: Sequence[Split]) -> float:
+def _gain_of_refit(step: Array, inner: Sequence[Split], outer: Sequence[Split]) -> Array:
     """Novelty falls as 1 / rows. Extend its `step` from the inner fits to the outer on to all rows."""
     fewer, more = (np.mean([len(split.train) for split in splits]) for splits in (inner, outer))
     everything = sum(len(split.test) for split in outer)
-    return float(max(step, 0) * (1 / more - 1 / everything) / max(1 / fewer - 1 / more, 0.25 / everything))
+    ahead = (1 / more - 1 / everything) / max(1 / fewer - 1 / more, 0.25 / everything)
+    gain: Array = step.clip(0) * ahead
+    return gain
 
 
 def _run_stage(

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
 from leafcore.arrays import Array
+from leafcore.training.precision import precision_curve
 
 _BINS = 10
 _CONFUSIONS = 500
@@ -37,7 +38,7 @@ def calibration_error(confidence: Array, correct: Array) -> float:
 
 
 def evaluate(labels: Array, ranked: Array, confidence: Array, species: Sequence[str]) -> dict[str, Any]:
-    """Metrics of (n, 3) `ranked` classes against `labels`, both indices into `species`."""
+    """Metrics of (n, k) `ranked` classes against `labels`, both indices into `species`."""
     predicted = ranked[:, 0]
     correct = predicted == labels
     precision, recall, f1, images = precision_recall_fscore_support(
@@ -46,12 +47,13 @@ def evaluate(labels: Array, ranked: Array, confidence: Array, species: Sequence[
     mistakes = Counter(zip(labels[~correct].tolist(), predicted[~correct].tolist(), strict=True))
     return {
         "accuracy": float(correct.mean()),
-        "top3": float((ranked == labels[:, None]).any(axis=1).mean()),
+        "top3": float((ranked[:, :3] == labels[:, None]).any(axis=1).mean()),
         "precision": float(precision.mean()),
         "recall": float(recall.mean()),
         "f1": float(f1.mean()),
         "calibration_error": calibration_error(confidence, correct),
         "calibration": calibration_bins(confidence, correct),
+        "precision_curve": precision_curve(confidence, correct),
         "per_species": [
             {"species": name, "images": int(count), "precision": float(p), "recall": float(r), "f1": float(f)}
             for name, count, p, r, f in zip(species, images, precision, recall, f1, strict=True)

@@ -9,10 +9,11 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from leafcore.arrays import Array
 from leafcore.classifiers.base import Classifier, Examples
 from leafcore.classifiers.discriminant import Discriminant, reciprocal
-from leafcore.classifiers.predictors import Points, Projection, Squash, squashed
+from leafcore.classifiers.predictors import Points, Projection, Squash, Strangeness, squashed
 from leafcore.recipes.schema import Training
 from leafcore.sampling import stratified_sample
 from leafcore.selection import SELECTORS
+from leafcore.training.strangers import fit_strangeness
 
 type ViewKey = tuple[float, int] | None
 _SQUASH_ROWS = 5_000
@@ -50,6 +51,9 @@ class Preprocessor:
         order = np.argsort(self._labels, kind="stable")
         points = Points(projection.apply(self._features)[order])
         return projection, Examples(points, self._labels[order], self._groups[order], self._seed)
+
+    def strangeness(self) -> Strangeness:
+        return fit_strangeness(self.discriminant, self._features, self._labels, self._seed)
 
     @cached_property
     def discriminant(self) -> Discriminant:

@@ -1,6 +1,7 @@
 """From a cross-validated choice to the weights of a model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def fit_weights(
     points = fitted.likeness.apply(squashed(features[shown], fitted.pipeline.squash))
     gallery = Gallery(fitted.likeness, points, rows.labels[shown], names)
     levels = np.quantile(validated.novelty, np.linspace(0, 1, min(len(validated.novelty), _NOVELTY_LEVELS)))
-    return Weights(fitted.pipeline, fitted.novelty, levels, gallery)
+    return Weights(fitted.pipeline, replace(fitted.novelty, tails=validated.tails), levels, gallery)
 
 
 def descriptor_shares(

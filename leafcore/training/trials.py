@@ -8,11 +8,11 @@ import numpy as np
 from leafcore.arrays import Array
 from leafcore.classifiers.base import Examples
 from leafcore.classifiers.predictors import (
-    Novelty,
     Pipeline,
     Points,
     Predictor,
     Projection,
+    Strangeness,
     chunks,
     softmax,
     squashed,
@@ -20,11 +20,11 @@ from leafcore.classifiers.predictors import (
 from leafcore.recipes.candidates import Candidate
 from leafcore.recipes.schema import Training
 from leafcore.training.calibration import Losses, sum_losses
+from leafcore.training.precision import RANKED
 from leafcore.training.preprocessing import Preprocessor, ViewKey, view_key
 from leafcore.training.splits import Rows, Split
+from leafcore.training.strangers import SHRINKAGE
 
-RANKED = 3
-_NOVELTY_SHRINKAGE = 0.3
 _LIKENESS_AXES = 16
 
 
@@ -61,7 +61,7 @@ class Fitted:
     """`likeness` projects to the space in which similar specimens are close."""
 
     pipeline: Pipeline
-    novelty: Novelty
+    novelty: Strangeness
     likeness: Projection
 
 
@@ -82,7 +82,7 @@ def prepare_fold(
     for key in {view_key(candidate.classifier, training) for candidate in candidates}:
         projection, examples = preprocessor.view(key)
         views[key] = examples, Points(projection.apply(held))
-    novelty = preprocessor.discriminant.novelty(_NOVELTY_SHRINKAGE).score(held) if novel else np.empty(0)
+    novelty = preprocessor.strangeness().measures(held) if novel else np.empty(0)
     return Fold(views, preprocessor.classes, rows.labels[split.test], split.informs, novelty)
 
 
@@ -125,8 +125,8 @@ def fit_final(
     projection, examples = preprocessor.view(view_key(winner.classifier, training))
     return Fitted(
         Pipeline(preprocessor.squash, projection, winner.classifier.fit(examples), temperature),
-        preprocessor.discriminant.novelty(_NOVELTY_SHRINKAGE),
-        preprocessor.discriminant.projection(_NOVELTY_SHRINKAGE, _LIKENESS_AXES),
+        preprocessor.strangeness(),
+        preprocessor.discriminant.projection(SHRINKAGE, _LIKENESS_AXES),
     )
 
 

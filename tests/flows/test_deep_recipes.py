@@ -1,13 +1,14 @@
-import sys
+import re
 
 import cv2
 import numpy as np
 import pytest
 from distributed import Client
 
+from leafcore.images.drawn_sheets import draw_empty_sheet, draw_sheet
+from leafcore.threads import network_threads
 from tests.support.leaves import A, B, grow, leaf, put
 from tests.support.services import dask_scheduler, dask_worker
-from tests.support.sheets import draw_empty_sheet, draw_sheet
 
 
 def jpeg(rgb):
@@ -40,7 +41,7 @@ def test_sheets_given_to_a_leaf_recipe_stop_before_any_is_described(leafflow, sh
     assert not list(tmp_path.glob("leafflow-workspace/features/**/*.parquet"))
 
 
-@pytest.mark.deep
+@pytest.mark.weights
 def test_a_sheet_model_learns_the_plant_and_not_the_herbarium(leafflow, sheets, tmp_path):
     assert leafflow("run", sheets).code == 2
     put(f"{sheets}/{A}/empty.jpg", jpeg(draw_empty_sheet(0)))
@@ -60,7 +61,7 @@ def test_a_sheet_model_learns_the_plant_and_not_the_herbarium(leafflow, sheets, 
         assert np.isfinite(probes["features"]).all()
 
 
-@pytest.mark.deep
+@pytest.mark.weights
 def test_a_worker_without_the_weights_fails_the_run_and_blames_no_image(leafflow, scheduler, tmp_path):
     source = grow(tmp_path / "leaves", (A, B), range(5))
     words = "run", source, "--recipe", "leaf-deep", "--classifier", "lda", "--json"
@@ -75,4 +76,14 @@ def test_a_worker_without_the_weights_fails_the_run_and_blames_no_image(leafflow
     (answer,) = leafflow("identify", put(f"{tmp_path}/new.jpg", leaf(B, 9)), "--json").json
     assert answer["top"][0]["species"] == B
     with Client(scheduler, set_as_default=False) as client:
-        assert client.submit(lambda: sys.modules["torch"].get_num_threads()).result() == 1
+        assert client.submit(network_threads).result() == 1
+
+
+@pytest.mark.weights
+def test_the_demo_shows_sheets_and_a_stranger_among_them(leafflow, monkeypatch):
+    monkeypatch.setattr("leafflow_tasks.ingest.demo._PER_SPECIES", 3)
+    monkeypatch.setattr("leafflow_tasks.ingest.demo._SHEETS_PER_SPECIES", 4)
+    said = leafflow("demo").succeeded().out
+    assert "Model leafflow-demo-sheets@1" in said
+    assert re.search(r"sheet-4.jpg +Imaginaria pinnata +unknown\n", said)
+    assert leafflow("models", "show", "--json").json["model"] == "leafflow-demo"

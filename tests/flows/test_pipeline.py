@@ -9,6 +9,7 @@ import sys
 import pyarrow.parquet as pq
 import pytest
 
+from leafcore.errors import RecipeError
 from leafflow_tasks.identify import few_images
 from leafflow_tasks.storage.uris import locate
 from tests.support.leaves import A, B, C, D, grow, leaf, put
@@ -80,10 +81,17 @@ def test_versions_are_promoted_and_rolled_back(leafflow, tmp_path):
     assert not {"prefect", "distributed", "sklearn"} & set(done.stderr.split())
 
 
+def no_network(*_):
+    raise RecipeError("the hub cannot be reached")
+
+
 @pytest.mark.prefect
 def test_the_demo_says_that_it_is_synthetic_and_keeps_out_of_real_models(leafflow, tmp_path, monkeypatch):
     monkeypatch.setattr("leafflow_tasks.ingest.demo._PER_SPECIES", 4)
-    assert "synthetic" in leafflow("demo").succeeded().out
+    monkeypatch.setattr("leafcore.descriptors.embedding.find_checkpoint", no_network)
+    said = leafflow("demo").succeeded().out
+    assert "synthetic" in said
+    assert "sheets are left out, as the hub cannot be reached" in said
     model = leafflow("run", grow(tmp_path / "leaves", (A, B)), "--classifier", "lda", "--json").json["train"]
     assert (model["model"], model["images"]) == ("leaf", 12)
     assert leafflow("models", "show", "--json").json["model"] == "leaf"

@@ -10,7 +10,7 @@ from leafcore.dictionary import section
 
 PAGE = (Path(__file__).parents[2] / "docs/features.md").read_text(encoding="utf-8")
 each_descriptor = pytest.mark.parametrize(
-    "key", [pytest.param(key, marks=[pytest.mark.deep] * (key == "embedding")) for key in DESCRIPTORS]
+    "key", [pytest.param(key, marks=[pytest.mark.weights] * (key == "embedding")) for key in DESCRIPTORS]
 )
 
 

@@ -15,9 +15,9 @@ from pathlib import Path
 import cv2
 import s3fs
 
+from leafcore.images.drawn_sheets import draw_sheet
 from tests.support.herbarium import write_csv
 from tests.support.leaves import A, B, C, grow, leaf, put
-from tests.support.sheets import draw_sheet
 
 BUCKET = "leafflow-released"
 QUESTIONS = {"leaf": "new/leaves", "sandalwood": "new/leaves", "sheet": "new/sheets"}

@@ -18,7 +18,7 @@ from tests.support.leaves import A, B, C, leaf, put
 
 WORKSPACE = Path("leafflow-workspace")
 LEAVES, SHEETS = f"s3://{BUCKET}/leaves", f"s3://{BUCKET}/sheets"
-NEEDS_NETWORK = pytest.mark.deep
+NEEDS_NETWORK = pytest.mark.weights
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +30,7 @@ def release(tmp_path_factory, s3_endpoint):
 
 
 @pytest.fixture
-def leafflow(leafflow, release, request):
-    if request.node.get_closest_marker("deep"):
-        pytest.importorskip("transformers")
+def leafflow(leafflow, release):
     shutil.copytree(release / "workspace", WORKSPACE)
     return leafflow
 

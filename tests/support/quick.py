@@ -82,7 +82,7 @@ def without_prefect():
 
     events = []
     with pytest.MonkeyPatch.context() as patch, disable_run_logger():
-        for command in ("pipeline", "identify", "export", "collections", "reproduce"):
+        for command in ("demo", "pipeline", "identify", "export", "collections", "reproduce"):
             patch.setattr(f"leafflow.cli.{command}.run_flow", run_flow)
         patch.setattr("leafflow.context.task", lambda **_: lambda function: function)
         patch.setattr("leafflow.monitoring.meter.Meter.__call__", lambda *_: None)

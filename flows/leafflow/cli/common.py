@@ -45,6 +45,9 @@ Pattern = Annotated[
         "--pattern", metavar="REGEX", help="Its first group takes the specimen's number from a file name."
     ),
 ]
+Checklist = Annotated[
+    str | None, Option("--checklist", metavar="FILE", help="A list of the species that may be answered.")
+]
 Masks = Annotated[
     str | None, Option("--masks", metavar="DIR", help="Your own masks, named like their images.")
 ]

@@ -1,5 +1,6 @@
 """export features, catalogue, conflicts, identifications, corrections, traits and links."""
 
+from functools import partial
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -79,18 +80,31 @@ def identifications(
     undetermined: Annotated[
         bool, Option("--undetermined", help="Only specimens that no person has named to species.")
     ] = False,
+    min_precision: Annotated[
+        float | None,
+        Option("--min-precision", metavar="SHARE", help="How often a name must be right. [default: 0.95]"),
+    ] = None,
+    checklist: common.Checklist = None,
     workspace: common.Workspace = None,
     as_json: common.Json = False,
 ) -> None:
     """The answers of the model in production, as determinations to import."""
+    from leafflow.queries import query_for
     from leafflow_tasks.export.identifications import export_identifications
 
+    settings = common.settings_from(model=model, checklist=checklist, min_precision=min_precision)
     opened = _open_for(file, workspace)
     names = _names(opened, collection) if collection else None
+    ask = partial(query_for, settings=settings)
     done = export_identifications(
-        opened, file, form, common.settings_from(model=model).model, names, undetermined
+        opened, file, form, settings.model, ask, settings.min_precision, names, undetermined
     )
-    lines = [f"Wrote {done.rows:,} rows to {file}"]
+    named = ", ".join(f"{count:,} to {rank}" for rank, count in done.ranks.items())
+    lines = [
+        f"Wrote {done.rows:,} rows to {file}",
+        f"Named, to be right {100 * settings.min_precision:g}% of the time: {named}.",
+        f"Not named: {done.unsure:,} not sure enough, {done.unknown:,} unknown or failed.",
+    ]
     if done.outdated:
         lines.append(
             f"Left out: {done.outdated:,} images that only other versions have answered; identify them again."

@@ -36,6 +36,7 @@ def identify(
             "--keep-known", metavar="SHARE", help="Share of known leaves not called unknown. [default: 0.95]"
         ),
     ] = None,
+    checklist: common.Checklist = None,
     masks: common.Masks = None,
     group_by: Annotated[
         str | None,
@@ -61,19 +62,20 @@ def identify(
     import pyarrow as pa
 
     from leafcore.model.answers import RANKED_FOR_A_MEAN
-    from leafflow_tasks.identify.answering import Query, unnameable_answers
+    from leafflow.queries import query_for
+    from leafflow_tasks.identify.answering import unnameable_answers
     from leafflow_tasks.identify.few_images import are_few, identify_few
     from leafflow_tasks.storage.uris import check_readable, printable
     from leafflow_tasks.store.registry import Registry
 
     settings = common.settings_from(
-        workspace=workspace, scheduler=scheduler, model=model, keep_known=keep_known
+        workspace=workspace, scheduler=scheduler, model=model, keep_known=keep_known, checklist=checklist
     )
     if output and PurePosixPath(output).suffix.lower() not in _FORMATS:
         raise InputError(f"--output {output}: end the name in one of {', '.join(_FORMATS)}")
     unnameable = [source for source in sources if printable(source) != source]
     sources = [source for source in sources if source not in unnameable]
-    check_readable(*sources, *filter(None, (masks, labels, species_info)))
+    check_readable(*sources, *filter(None, (masks, labels, species_info, settings.checklist)))
     opened = common.open_workspace(settings.workspace)
     if output:
         common.check_output(output, settings.workspace)
@@ -81,8 +83,8 @@ def identify(
     group_by = group_by or ("specimen" if labels else "pattern" if pattern else None)
     ranked = max(top, RANKED_FOR_A_MEAN) if group_by else top
 
+    query = query_for(version, settings, ranked, similar)
     if are_few(sources):
-        query = Query(version, ranked, similar, settings.keep_known)
         answers, report = identify_few(opened, query, sources, masks), None
     else:
         answered = run_flow(
@@ -143,8 +145,10 @@ def _summary(
     rows: list[dict[str, Any]], answers: pa.Table, output: str | None, report: str | None
 ) -> Iterator[str]:
     def remarks(row: dict[str, Any]) -> str:
-        others = row["top"][1:3] if row["species"] else row["top"][:3]
-        ranking = ", ".join(f"{other['species']} {other['probability']:.0%}" for other in others)
+        ranking = ", ".join(f"{other['species']} {other['probability']:.0%}" for other in row["top"][1:3])
+        if row["status"] == "unknown":
+            # Its probabilities suppose that it is of a known species.
+            ranking = "least unlike " + ", ".join(other["species"] for other in row["top"][:3])
         facts = (f"{key}: {value}" for key, value in (row.get("info") or {}).items() if value)
         return "; ".join(filter(None, [row["reason"], ranking, *row["flags"], *facts]))
 

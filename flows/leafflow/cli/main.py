@@ -13,7 +13,7 @@ from contextlib import suppress
 import typer
 
 from leafcore import errors
-from leafflow.cli import collections, export, identify, models, pipeline, reproduce, review, upkeep
+from leafflow.cli import collections, demo, export, identify, models, pipeline, reproduce, review, upkeep
 from leafflow.cli.common import command_group
 
 _EXIT_CODES: dict[type[BaseException], int] = {
@@ -33,7 +33,7 @@ app = command_group(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(pipeline.demo)
+app.command()(demo.demo)
 app.command()(pipeline.run)
 app.command()(pipeline.ingest)
 app.command()(pipeline.train)

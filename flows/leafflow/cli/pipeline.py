@@ -1,4 +1,4 @@
-"""demo, run, ingest and train."""
+"""run, ingest and train."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from typer import Argument, Option
 from leafcore.errors import InputError, LeafflowError, first_problem, suggest
 from leafflow.cli import common
 from leafflow.cli.common import say, settings_from
-from leafflow.cli.summaries import ingest_summary, model_summary
+from leafflow.cli.summaries import ingest_summary, model_summary, run_summary
 from leafflow.server.launch import run_flow
 
 if TYPE_CHECKING:
@@ -51,41 +51,6 @@ HoldOut = Annotated[
 ]
 
 
-def demo(
-    workspace: common.Workspace = None, scheduler: common.Scheduler = None, as_json: common.Json = False
-) -> None:
-    """Draw synthetic leaves, then ingest, train and identify with them."""
-    from leafflow_tasks.ingest.demo import draw_demo
-    from leafflow_tasks.store.collections import DEMO
-    from leafflow_tasks.store.registry import Registry
-    from leafflow_tasks.store.workspace import Workspace
-
-    settings = settings_from(workspace=workspace, scheduler=scheduler)
-    opened = Workspace.create(settings.workspace)
-    folder, fresh = draw_demo(opened)
-    intake = _intake(folder.uri, DEMO)
-    result = run_flow("leafflow.run:run", intake=intake, settings=settings)
-    version = Registry(opened).resolve(f"{result['train']['model']}@{result['train']['version']}")
-    answers = version.load().identify([image.read() for image in fresh.values()])
-    result["synthetic"] = True
-    rows = [
-        (image.name, drawn, answer.top[0].species, f"{answer.confidence:.0%}", answer.status)
-        for (drawn, image), answer in zip(fresh.items(), answers, strict=True)
-    ]
-    lines = [
-        "These leaves and their species are synthetic, so the scores say nothing about real ones.",
-        *_run_summary(result),
-        "New leaves:",
-        *(
-            f"  {line}"
-            for line in common.columns(["image", "drawn as", "ranked first", "confidence", "status"], rows)
-        ),
-        "One known leaf in twenty comes back unknown, so that strangers do; --keep-known moves that.",
-        "Next, with a folder per species: leafflow run MY_IMAGES",
-    ]
-    say(result, as_json, lines)
-
-
 def run(
     source: Source,
     collection: Collection = None,
@@ -113,9 +78,9 @@ def run(
     )
     _check_names(settings, classifier)
     intake = _intake(source, collection, labels, folder_labels=folder_labels, pattern=pattern, masks=masks)
-    with _summary_on_failure(_run_summary, as_json):
+    with _summary_on_failure(run_summary, as_json):
         result = run_flow("leafflow.run:run", intake=intake, classifiers=classifier, settings=settings)
-    say(result, as_json, _run_summary(result))
+    say(result, as_json, run_summary(result))
 
 
 def ingest(
@@ -202,12 +167,6 @@ def _check_names(settings: Settings, classifiers: list[str] | None = None) -> No
     for name in classifiers or ():
         if name not in CLASSIFIERS:
             raise InputError(f"there is no classifier {name!r}; {suggest(name, CLASSIFIERS)}")
-
-
-def _run_summary(result: dict[str, Any]) -> Iterator[str]:
-    yield from ingest_summary(result["ingest"])
-    if result["train"]:
-        yield from model_summary(result["train"])
 
 
 @contextmanager

@@ -48,6 +48,9 @@ def model_summary(result: dict[str, Any]) -> Iterator[str]:
         f"Nested cross-validation: accuracy {result['accuracy']:.2%}, top 3 {result['top3']:.2%}, "
         f"macro F1 {result['f1']:.2%}, calibration error {result['calibration_error']:.3f}."
     )
+    if ranks := result.get("determinations"):
+        shares = ", ".join(f"{rank['answered']:.0%} to {rank['rank']}" for rank in ranks)
+        yield f"Sure enough to be right 95% of the time: {shares}."
     rows = [
         (
             row["classifier"],
@@ -69,3 +72,9 @@ def model_summary(result: dict[str, Any]) -> Iterator[str]:
         yield f"Still trained on, though its source is missing: {name}. See `leafflow collections remove`."
     yield f"{'Promoted to production' if result['promoted'] else 'Not promoted'}: {result['reason']}."
     yield f"Report: {result['report']}"
+
+
+def run_summary(result: dict[str, Any]) -> Iterator[str]:
+    yield from ingest_summary(result["ingest"])
+    if result["train"]:
+        yield from model_summary(result["train"])

@@ -19,6 +19,8 @@ from distributed.client import ClosedClientError
 from distributed.utils import silence_logging_cmgr
 
 from leafcore.errors import InputError, ServiceError
+from leafcore.networks.gpus import gpu_environments
+from leafcore.recipes import Recipe
 from leafflow_tasks.cluster.progress import Progress
 from leafflow_tasks.cluster.tls import ClusterSecurity
 from leafflow_tasks.cluster.worker import Call, code_digest, inspect_worker
@@ -61,12 +63,17 @@ class Cluster:
         self._workspace, self._on_connect = workspace, on_connect
         self._scheduler, self._workers = scheduler, workers
         self._opened, self._starter = ExitStack(), futures.ThreadPoolExecutor(1)
+        self._runs_network = False
         self._starting: futures.Future[Client] | None = None
         self._threads, self._counted_at, self._staffed_at = 0, 0.0, 0.0
 
     def close(self) -> None:
         self._starter.shutdown()
         self._opened.close()
+
+    def expect(self, recipe: Recipe) -> None:
+        """Say what will be described. A local cluster that has yet to start then makes use of any GPUs."""
+        self._runs_network |= recipe.runs_network
 
     def start(self) -> futures.Future[Client]:
         """Start or connect in the background, for a caller who has other things to do first."""
@@ -159,9 +166,12 @@ class Cluster:
 
     def _local_cluster(self) -> LocalCluster:
         fitting = max(1, min(CPU_COUNT, psutil.virtual_memory().total // _MEMORY_PER_WORKER))
-        return LocalCluster(
-            n_workers=self._workers or fitting,
-            threads_per_worker=1,
+        cores = self._workers or fitting
+        gpus = gpu_environments()[:cores] if self._runs_network else []
+        cluster = LocalCluster(
+            n_workers=0 if gpus else cores,
+            # A GPU has one worker. Its threads decode and segment on the other cores, and share the network.
+            threads_per_worker=cores // len(gpus) if gpus else 1,
             host="127.0.0.1",
             # Other users of this machine can reach its ports. These credentials last for one run.
             security=ClusterSecurity.temporary(),  # type: ignore[no-untyped-call]
@@ -170,6 +180,12 @@ class Cluster:
             memory_limit=0,
             silence_logs=logging.CRITICAL + 1,
         )
+        if gpus:
+            usual: Any = cluster.new_spec
+            for number, environment in enumerate(gpus):
+                cluster.worker_spec[number] = usual | {"options": usual["options"] | {"env": environment}}
+            cluster.scale(len(gpus))  # type: ignore[no-untyped-call]
+        return cluster
 
     def _count_threads(self, client: Client) -> int:
         running = [worker for worker in self._members(client).values() if worker["status"] == "running"]

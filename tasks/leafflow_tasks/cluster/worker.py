@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import os
 import pickle
 import platform
 import sys
@@ -89,6 +90,7 @@ def use_one_thread() -> None:
     global _limited_with
     if _limited_with != len(sys.modules):
         threadpool_limits(1)
+        os.environ["OMP_NUM_THREADS"] = "1"
         for module, setter in _THREAD_SETTERS.items():
             # Another task may be half-way through importing it.
             getattr(sys.modules.get(module), setter, int)(1)

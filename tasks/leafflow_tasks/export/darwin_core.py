@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from leafcore.errors import InputError
 from leafflow_tasks.export.archive import IS_CURRENT, write_archive
 from leafflow_tasks.labels.determinations import MACHINE
+from leafflow_tasks.tables.rows import Column
 from leafflow_tasks.tables.writing import write_table
 
 RECORD_KEYS = ("occurrence_id", "record_id", "catalog_number", "institution")
@@ -41,17 +42,17 @@ _MEASUREMENT = pa.schema(
 _SYMBIOTA = {"scientificName": "sciname", IS_CURRENT: "isCurrent", "identificationID": "sourceIdentifier"}
 
 
-def write_identifications(rows: pa.Table, stream: BinaryIO, suffix: str, symbiota: bool = False) -> int:
-    """Write each row as a further determination of its occurrence, never the current one. Returns how many.
+def write_identifications(rows: pa.Table, stream: BinaryIO, suffix: str, symbiota: bool = False) -> Column:
+    """Write each row as a further determination of its occurrence, never the current one.
 
     `rows` has source, sha256, the columns of RECORD_SQL, species, rank, confidence, model, version and
-    identified_at. The suffix .zip gives an archive.
+    identified_at. The suffix .zip gives an archive. Returns the rank of each row that was written.
     """
     table = _keyed(rows, _IDENTIFICATION, _identification)
     return _write_determinations(table, "Machine identifications by leafflow", stream, suffix, symbiota)
 
 
-def write_corrections(rows: pa.Table, stream: BinaryIO, suffix: str, symbiota: bool = False) -> int:
+def write_corrections(rows: pa.Table, stream: BinaryIO, suffix: str, symbiota: bool = False) -> Column:
     """`write_identifications` for a person's names, which are current. Rows with none are left out."""
     table = _keyed(rows.filter(pc.field("species").is_valid()), _CORRECTION, _correction)
     return _write_determinations(table, "Curators' determinations", stream, suffix, symbiota)
@@ -63,11 +64,13 @@ def write_measurements(rows: pa.Table, stream: BinaryIO, suffix: str) -> None:
     _write(table, "MeasurementOrFact", "Leaf measurements by leafflow", stream, suffix)
 
 
-def _write_determinations(table: pa.Table, title: str, stream: BinaryIO, suffix: str, symbiota: bool) -> int:
+def _write_determinations(
+    table: pa.Table, title: str, stream: BinaryIO, suffix: str, symbiota: bool
+) -> Column:
     """Symbiota's form leaves out rows that it could not key to a record."""
     if not symbiota:
         _write(table, "Identification", title, stream, suffix)
-        return len(table)
+        return table["taxonRank"]
     if suffix.lower() != ".csv":
         raise InputError(f"Symbiota does not import {suffix!r}; end the file's name in .csv")
     keyed = table.filter(
@@ -80,7 +83,7 @@ def _write_determinations(table: pa.Table, title: str, stream: BinaryIO, suffix:
         )
     unwanted = ["id", "publishedID", "basisOfRecord", "taxonRank", "associatedMedia"]
     write_table(keyed.drop_columns(unwanted).rename_columns(_SYMBIOTA), stream, suffix)
-    return len(keyed)
+    return keyed["taxonRank"]
 
 
 def _identifier(*parts: object) -> str:

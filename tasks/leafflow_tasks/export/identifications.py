@@ -2,80 +2,121 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
-from typing import Literal
+from typing import Literal, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from leafcore.errors import InputError
-from leafcore.model.answers import combine
 from leafflow_tasks.export.darwin_core import (
     RECORD_KEYS,
     RECORD_SQL,
     write_corrections,
     write_identifications,
 )
+from leafflow_tasks.export.determining import determined
 from leafflow_tasks.extract.reading import Content, read_ahead
+from leafflow_tasks.identify.answering import Query
 from leafflow_tasks.ingest.listing import MaskIndex, as_listing
+from leafflow_tasks.labels.classes import Rank
 from leafflow_tasks.labels.conflicts import find_conflicts, only_open
 from leafflow_tasks.storage.location import Entry
 from leafflow_tasks.storage.uris import stored
-from leafflow_tasks.store.answers import from_row, identifications_table
+from leafflow_tasks.store.answers import identifications_table
 from leafflow_tasks.store.catalogue import Snapshot, snapshot, with_hashes
 from leafflow_tasks.store.registry import Registry, Version
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.tables.rows import numbered
+from leafflow_tasks.tables.rows import rows_matching, value_counts
 from leafflow_tasks.tables.writing import write_table, writing
 
 type Form = Literal["dwc", "symbiota", "plain"]
 
 _ASKED_ONE_BY_ONE = 50
-_JUDGEMENT = ("status", "confidence", "familiarity", "top", "flags")
+_FOR_DARWIN_CORE = ["plant", "occid", "basis"]
 _PLANT = """coalesce(occurrence_id,
     collection || '/' || coalesce(if(catalog_number IS NULL, record_id, NULL), specimen), sha256, source)"""
 
 
 @dataclass(frozen=True)
 class Exported:
-    """`outdated` images are left out, as only versions that do not count have answered for them."""
+    """`ranks` counts the determinations written. Some are `unsure` at every rank, or `unknown`, and get none.
+
+    `outdated` images are left out, as only versions that do not count have answered for them.
+    """
 
     rows: int
+    ranks: dict[str, int]
+    unsure: int
+    unknown: int
     outdated: int
+
+
+def _counting_versions(workspace: Workspace, model: str | None) -> list[Version]:
+    """The version `model`, or else those in production."""
+    registry = Registry(workspace)
+    if model:
+        return [registry.resolve(model)]
+    return list(filter(None, map(registry.production, registry.names())))
 
 
 def export_identifications(
     workspace: Workspace,
     file: str,
     form: Form,
-    model: str | None = None,
+    model: str | None,
+    ask: Callable[[Version], Query],
+    min_precision: float,
     collections: list[str] | None = None,
     undetermined: bool = False,
 ) -> Exported:
     """The answers of the version `model`, or of those in production, for the images as they are now.
 
-    The Darwin Core forms have one per occurrence, and no unknowns.
+    The Darwin Core forms have one per occurrence, at the lowest rank that has `min_precision`, or none.
     """
-    registry, recorded = Registry(workspace), identifications_table(workspace).read()
-    if not len(recorded):
+    recorded, versions = identifications_table(workspace).read(), _counting_versions(workspace, model)
+    if not len(recorded) or not versions:
         raise InputError("nothing has been identified yet; run `leafflow identify SOURCE` first")
-    versions = (
-        [registry.resolve(model)] if model else list(filter(None, map(registry.production, registry.names())))
-    )
     with snapshot(workspace) as current:
         answers = _latest_answers(current, recorded, versions, collections, undetermined)
+    counting = answers.filter(pc.field("counts")).drop_columns(["counts", "checklist"])
+    per_plant = form != "plain"
+    models = counting["model"]
+    if per_plant:
+        # Where several models have answered for a plant's views, the latest to do so speaks.
+        models = rows_matching(counting["plant"], counting["plant"], models)
+    speaking = counting.filter(pc.equal(counting["model"], models))
+    heard = [version for version in versions if version.name in models.unique().to_pylist()]
+    judged = pa.concat_tables(
+        determined(speaking.filter(pc.field("model") == version.name), ask(version), min_precision, per_plant)
+        for version in heard or versions[:1]
+    )
+    named = judged.filter(pc.field("determination").is_valid())
     # Even an empty table is written, or yesterday's would pass for today's.
-    counting = answers.filter(pc.field("counts")).drop_columns("counts")
     with writing(file) as (stream, suffix):
-        if form == "plain":
-            write_table(counting.drop_columns(["plant", "occid", "basis"]), stream, suffix)
-            written = len(counting)
+        if per_plant:
+            ranks = write_identifications(_as_determinations(named), stream, suffix, form == "symbiota")
         else:
-            written = write_identifications(_per_occurrence(counting), stream, suffix, form == "symbiota")
-    return Exported(written, len(answers) - len(counting))
+            write_table(judged.drop_columns([*_FOR_DARWIN_CORE, "known"]), stream, suffix)
+            ranks = named["determination_rank"]
+    known = len(judged.filter(pc.field("known")))
+    return Exported(
+        rows=len(ranks if per_plant else judged),
+        ranks=dict.fromkeys(get_args(Rank), 0) | value_counts(ranks),
+        unsure=known - len(named),
+        unknown=len(judged) - known,
+        outdated=len(answers) - len(counting),
+    )
+
+
+def _as_determinations(named: pa.Table) -> pa.Table:
+    names = {
+        "determination": "species",
+        "determination_rank": "rank",
+        "determination_confidence": "confidence",
+    }
+    return named.drop_columns(list(names.values())).rename_columns(names)
 
 
 def export_corrections(
@@ -105,8 +146,8 @@ def export_corrections(
     rows = rows.set_column(at, "identified_at", rows[at].cast(pa.timestamp("us", "UTC")))
     with writing(file) as (stream, suffix):
         if form != "plain":
-            return write_corrections(rows, stream, suffix, form == "symbiota")
-        write_table(rows.drop_columns(["plant", "occid", "basis"]), stream, suffix)
+            return len(write_corrections(rows, stream, suffix, form == "symbiota"))
+        write_table(rows.drop_columns(_FOR_DARWIN_CORE), stream, suffix)
         return len(rows)
 
 
@@ -188,22 +229,3 @@ def _entries(sources: list[str]) -> Iterator[tuple[str, Entry]]:
         elif stored(folder).exists():
             found = ((f"{folder}/{entry.path}", entry) for entry in stored(folder).walk())
             yield from ((source, entry) for source, entry in found if source in inside)
-
-
-def _per_occurrence(answers: pa.Table) -> pa.Table:
-    """The row of each plant's first view, with the answer of all its views."""
-    judged = answers.select(["plant", "model", "sha256", "source", *_JUDGEMENT])
-    rows = (row for batch in numbered(judged).to_batches(8192) for row in batch.to_pylist())
-    first, species, confidence = [], [], []
-    for _, group in groupby(rows, itemgetter("plant")):
-        latest, *others = group
-        views = [row for row in (latest, *others) if row["model"] == latest["model"]]
-        # Each view was judged known or unknown when it was identified, by the threshold then asked for.
-        if known := {row["sha256"]: from_row(row) for row in views if row["status"] == "identified"}:
-            answer = combine(latest["source"], [known[sha256] for sha256 in sorted(known)], keep_known=1)
-            first.append(min(views, key=itemgetter("source"))["row"])
-            species.append(answer.species)
-            confidence.append(answer.confidence)
-    chosen = answers.drop_columns(["species", *_JUDGEMENT]).take(pa.array(first, pa.int64()))
-    chosen = chosen.append_column("species", pa.array(species, pa.string()))
-    return chosen.append_column("confidence", pa.array(confidence, pa.float64()))

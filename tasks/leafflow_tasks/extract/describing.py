@@ -70,6 +70,7 @@ def describe(
         in_store.append(positions(writer.keys, key_array(part["key"].fill_null("-" * 64))) >= 0)
         record(completed(part.filter(in_store[-1]), OUTCOME))
     if len(unread := without(images.select(LISTING.names), np.concatenate(in_store))):
+        cluster.expect(store.recipe)
         with store.workspace.scratch() as scratch:
             (scratch / KNOWN_KEYS).write(writer.keys.tobytes())
             (scratch / FORGOTTEN_HASHES).write(" ".join(forgotten_hashes(store.workspace)).encode())

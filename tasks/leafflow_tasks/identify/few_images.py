@@ -11,7 +11,7 @@ from leafcore.extraction import Extraction, extract_pairs
 from leafcore.threads import one_thread
 from leafflow_tasks.extract.outcomes import describe_rows
 from leafflow_tasks.extract.reading import Content
-from leafflow_tasks.identify.answering import Query, answer_features, answers_for
+from leafflow_tasks.identify.answering import Query, answer_features, answers_for, as_asked
 from leafflow_tasks.ingest.listing import holds_at_most, list_sources
 from leafflow_tasks.store.answers import record_answers
 from leafflow_tasks.store.features import key_array
@@ -47,8 +47,8 @@ def identify_few(workspace: Workspace, query: Query, sources: list[str], masks: 
     )
     answers = answers_for(outcomes, keyed, listing.unnameable)
     try:
-        record_answers(workspace, answers, query.version)
+        record_answers(workspace, answers, query.version, query.checklist_digest)
     except (OSError, LeafflowError) as error:
         # Whoever may only read the workspace still gets their answers.
         print(f"warning: the answers are not kept for `export identifications`: {error}", file=sys.stderr)
-    return answers.drop_columns("sha256")
+    return as_asked(answers, query)

@@ -29,18 +29,20 @@ def identify_stored(cluster: Cluster, store: FeatureStore, query: Query, keys: p
 
 
 def awaiting_answer(
-    cluster: Cluster, store: FeatureStore, collection: str, version: Version, image_timeout: float
+    cluster: Cluster, store: FeatureStore, collection: str, query: Query, image_timeout: float
 ) -> pa.Table:
-    """Catalogue rows that have no certain species, and no answer from this version yet."""
+    """Catalogue rows that have no certain species, and no answer from this version and checklist yet."""
     with snapshot(store.workspace) as current:
         images = current.query(
             """SELECT * FROM images
-               ANTI JOIN (FROM answered WHERE model = $model AND version = $version) USING (sha256)
+               ANTI JOIN (FROM answered WHERE model = $model AND version = $version
+                                        AND checklist IS NOT DISTINCT FROM $checklist) USING (sha256)
                WHERE collection = $collection AND reason IS NULL AND (species IS NULL OR NOT certain)
                ORDER BY path""",
             answered=identifications_table(store.workspace).read(),
-            model=version.name,
-            version=version.number,
+            model=query.version.name,
+            version=query.version.number,
+            checklist=query.checklist_digest,
             collection=collection,
         )
     # The model may have another recipe than the collection.

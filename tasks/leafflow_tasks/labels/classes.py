@@ -1,6 +1,6 @@
 """From the labels to the classes that a model learns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pyarrow as pa
@@ -30,7 +30,7 @@ class Selection:
 
 
 def labelled_images(workspace: Workspace, current: Snapshot, selection: Selection) -> pa.Table:
-    """Every usable image of the collections, with `in_conflict` and its `label` at the rank, or null."""
+    """Every usable image of the collections, with `in_conflict`, `label` at the rank and `label_family`."""
     images = current.query(
         f"""SELECT {", ".join(CATALOGUE.names)}, origin, certain, name, species, genus, family, recorded,
                    specimen, gathering, occurrence_id, catalog_number,
@@ -50,8 +50,9 @@ def labelled_images(workspace: Workspace, current: Snapshot, selection: Selectio
     family_of = {row["genus"]: row["family"] for row in families.to_pylist()}
     ranks = ["name", "species", "genus", "family", "certain"]
     taxa = list(zip(*(images[column].to_pylist() for column in ranks), strict=True))
-    classes = {taxon: _class_of(selection, family_of, *taxon[:4]) for taxon in set(taxa) if taxon[4]}
-    images = images.append_column("label", pa.array(map(classes.get, taxa), pa.string()))
+    for column, asked in {"label": selection, "label_family": replace(selection, rank="family")}.items():
+        classes = {taxon: _class_of(asked, family_of, *taxon[:4]) for taxon in set(taxa) if taxon[4]}
+        images = images.append_column(column, pa.array(map(classes.get, taxa), pa.string()))
     if not selection.hold_out:
         return images
     values = stored_column(current, selection.collections, selection.hold_out)

@@ -86,7 +86,10 @@ class AppendOnlyTable:
         def read(name: str, size: int) -> tuple[str, pa.Table]:
             file = self.location / name
             rows = parse(pa.BufferReader(file.read())) if size < _READ_WHOLE_BYTES else file.read_parts(parse)
-            return name, rows.cast(pa.schema(map(self.schema.field, columns)))
+            # A file of an earlier release lacks the columns that have been added since.
+            for column in set(columns) - set(rows.column_names):
+                rows = rows.append_column(column, pa.nulls(len(rows), self.schema.field(column).type))
+            return name, rows.select(columns).cast(pa.schema(map(self.schema.field, columns)))
 
         return _each(read, self.files() if files is None else files)
 

@@ -35,6 +35,7 @@ _MADE_BY = {
     "version": pa.int64(),
     "rank": pa.string(),
     "identified_at": pa.timestamp("us", "UTC"),
+    "checklist": pa.string(),
 }
 RECORD = pa.schema([*(column for column in ANSWER if column.name != "similar"), *_MADE_BY.items()])
 
@@ -56,10 +57,10 @@ def identifications_table(workspace: Workspace) -> AppendOnlyTable:
     return AppendOnlyTable(workspace.root / "identifications", RECORD)
 
 
-def record_answers(workspace: Workspace, answers: pa.Table, version: Version) -> None:
-    """Keep ANSWER rows, with their `sha256`, for `export identifications`."""
+def record_answers(workspace: Workspace, answers: pa.Table, version: Version, checklist: str | None) -> None:
+    """Keep ANSWER rows, with their `sha256`, for `export identifications`. `checklist` is a digest."""
     answers = answers.filter(pc.field("reason").is_null() | (pc.field("reason") != FORGOTTEN))
-    made_by = version.name, version.number, version.card()["selection"]["rank"], datetime.now(UTC)
+    made_by = version.name, version.number, version.card()["selection"]["rank"], datetime.now(UTC), checklist
     for (name, kind), value in zip(list(_MADE_BY.items())[1:], made_by, strict=True):
         answers = answers.append_column(name, pa.repeat(pa.scalar(value, kind), len(answers)))
     identifications_table(workspace).append(answers)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -14,7 +15,7 @@ from leafflow_tasks.store.workspace import Workspace
 
 DEFAULT_RECIPE = "leaf"
 # The demo's collection and model. Its drawn leaves never mix with real ones.
-DEMO = "leafflow-demo"
+DEMO, SHEET_DEMO = DEMOS = "leafflow-demo", "leafflow-demo-sheets"
 
 type FolderLabels = Literal["auto", "off"] | int
 """A number is the depth of the folders that are classes: 1 for those directly in the source."""
@@ -96,7 +97,12 @@ def named_collections(workspace: Workspace, names: list[str] | None) -> list[Col
     for name in names or ():
         if name not in known:
             raise InputError(f"there is no collection {name!r}; {suggest(name, known)}")
-    return [known[name] for name in dict.fromkeys(names or [name for name in known if name != DEMO] or known)]
+    return [known[name] for name in dict.fromkeys(names or without_demos(list(known)))]
+
+
+def without_demos(names: Sequence[str]) -> list[str]:
+    """The user's own collections or models. If there are none, the demo's leaves."""
+    return [name for name in names if name not in DEMOS] or ([DEMO] if DEMO in names else list(names))
 
 
 def choose_recipe(
@@ -130,15 +136,15 @@ def choose_recipe(
 def recipe_and_peers(workspace: Workspace, collection: str) -> tuple[Recipe, list[str]]:
     """A collection's recipe, and all the collections that have been ingested with it."""
     recipe = named_collections(workspace, [collection])[0].parsed_recipe
-    others = named_collections(workspace, [DEMO] if collection == DEMO else None)
+    others = named_collections(workspace, [collection] if collection in DEMOS else None)
     return recipe, [other.name for other in others if other.uses(recipe)]
 
 
 def peer_names(workspace: Workspace, collection: str) -> list[str]:
     """The collections whose labels may conflict with this one's: all, but for the demo."""
-    return [
-        other.name for other in all_collections(workspace) if (other.name == DEMO) == (collection == DEMO)
-    ]
+    if collection in DEMOS:
+        return [collection]
+    return [other.name for other in all_collections(workspace) if other.name not in DEMOS]
 
 
 def check_name(name: str, kind: str) -> None:

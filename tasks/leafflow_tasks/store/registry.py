@@ -16,11 +16,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from leafcore.errors import InputError, ModelError, suggest
-from leafcore.model.files import CARD, CHECKSUMS, checksums_file, read_model, verified_files
+from leafcore.model.files import CARD, CHECKSUMS, checksums_file, read_model, recipe_of, verified_files
 from leafcore.model.trained import Model
-from leafcore.recipes import Recipe, parse_recipe
+from leafcore.recipes import Recipe
 from leafflow_tasks.storage.location import Location
-from leafflow_tasks.store.collections import DEMO
+from leafflow_tasks.store.collections import without_demos
 from leafflow_tasks.store.workspace import Workspace
 
 CLAIM = "claim"
@@ -49,7 +49,7 @@ class Version:
         return verified_files(self._read, self.location.uri)
 
     def recipe(self) -> Recipe:
-        return parse_recipe(self.card()["recipe"])
+        return recipe_of(self.card())
 
     def manifest(self) -> pa.Table:
         """A row per training image, with its out-of-fold prediction."""
@@ -126,7 +126,7 @@ class Registry:
             **{
                 key: value
                 for key, value in card["metrics"].items()
-                if key not in ("calibration", "confusions")
+                if key not in ("calibration", "precision_curve", "confusions")
             },
         }
 
@@ -154,7 +154,7 @@ class Registry:
         """With no name: the only model, or else `leaf`."""
         if not (names := self.names()):
             raise ModelError(_NO_MODEL)
-        names = names if name else [other for other in names if other != DEMO] or names
+        names = names if name else without_demos(names)
         if not name and len(names) > 1 and "leaf" not in names:
             raise InputError(f"there are several models; name one of {', '.join(names)}")
         if name and name not in names:

@@ -9,19 +9,31 @@ from typing import Any
 import pyarrow as pa
 
 from leafcore.arrays import Array
+from leafcore.model.determinations import Rankings, ranks_of, summarise
 from leafcore.model.files import model_files
 from leafcore.model.trained import Model
 from leafcore.recipes import Recipe
 from leafcore.training.choice import CrossValidation
 from leafcore.training.evaluation import evaluate
+from leafcore.training.precision import MIN_PRECISION
 from leafcore.training.refit import descriptor_shares, fit_weights
 from leafcore.training.splits import Rows
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.labels.classes import Selection
 from leafflow_tasks.store.features import FeatureStore, key_array
+from leafflow_tasks.store.rankings import as_column
 from leafflow_tasks.train.training_set import TrainingSet
 
-_LIBRARIES = ("leafflow", "numpy", "scikit-learn", "skops", "numba", "opencv-python-headless", "pillow")
+_LIBRARIES = (
+    "leafflow",
+    "numpy",
+    "scikit-learn",
+    "skops",
+    "numba",
+    "opencv-python-headless",
+    "pillow",
+    "openvino",
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,9 @@ def refit(
     )
     predictions, winner = validated.predictions, validated.winner
     metrics = evaluate(data.rows.labels, predictions.ranked, predictions.probabilities[:, 0], data.species)
+    rankings = Rankings(predictions.ranked, predictions.probabilities)
+    ranks = ranks_of(data.species, selection.rank, data.families)
+    metrics["determinations"] = summarise(ranks, rankings, data.rows.labels, MIN_PRECISION)
     [(files, shares)] = cluster.gather([fitting], "Fitting the winner")
     card = {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -67,6 +82,7 @@ def refit(
         "descriptors": shares,
         "left_out": data.left_out,
         "species": data.species,
+        "families": data.families,
         "selection": asdict(selection),
         "data_digest": data.digest,
         "recipe": recipe.document,
@@ -93,12 +109,13 @@ def _fit(
 
 def _manifest(data: TrainingSet, validated: CrossValidation) -> pa.Table:
     species, predictions = pa.array(data.species), validated.predictions
-    ranked = [species.take(pa.array(column, mask=column < 0)) for column in predictions.ranked.T]
+    ranked = [species.take(pa.array(column, mask=column < 0)) for column in predictions.ranked.T[:3]]
     columns = {
         "group": data.rows.groups,
         "fold": data.rows.folds,
         **dict(zip(("predicted", "second", "third"), ranked, strict=True)),
         "confidence": predictions.probabilities[:, 0],
+        "top": as_column(Rankings(predictions.ranked, predictions.probabilities), data.species),
         "label_probability": predictions.own,
         "familiarity": validated.familiarity,
     }

@@ -10,7 +10,7 @@ from leafcore.model.files import CARD, card_file
 from leafcore.recipes import Recipe
 from leafcore.training.gate import Decision
 from leafflow_tasks.labels.classes import Rank
-from leafflow_tasks.store.collections import DEMO, check_name
+from leafflow_tasks.store.collections import DEMOS, check_name
 from leafflow_tasks.store.registry import MANIFEST, Registry, Version
 from leafflow_tasks.train.fitting import Trained
 from leafflow_tasks.train.training_set import TrainingSet
@@ -19,7 +19,7 @@ from leafflow_tasks.train.training_set import TrainingSet
 def model_name(recipe: Recipe, rank: Rank, collections: list[str], given: str | None = None) -> str:
     """The name `given`, or else the recipe's, with the rank if that is not species."""
     default = recipe.name if rank == "species" else f"{recipe.name}-{rank}"
-    name = given or (DEMO if collections == [DEMO] else default)
+    name = given or (collections[0] if len(collections) == 1 and collections[0] in DEMOS else default)
     check_name(name, "model")
     return name
 

@@ -33,6 +33,7 @@ class TrainingSet:
     rows: Rows
     species: list[str]
     left_out: dict[str, Any]
+    families: dict[str, str]
 
     @property
     def digest(self) -> str:
@@ -115,7 +116,18 @@ def build_training_set(
         ],
     }
     rows = Rows(labels, groups, _folds(chosen, labels, groups, selection), selection.seed)
-    return TrainingSet(chosen.select(["source", "sha256", "key", "label"]), rows, species, left_out)
+    described_by = chosen.select(["source", "sha256", "key", "label"])
+    return TrainingSet(described_by, rows, species, left_out, _families(chosen))
+
+
+def _families(images: pa.Table) -> dict[str, str]:
+    """The family that most images of each class have."""
+    if "label_family" not in images.column_names:
+        return {}
+    counts = images.select(["label", "label_family"]).drop_null().group_by(["label", "label_family"])
+    order = [(column, "ascending") for column in ("label", "count_all", "label_family")]
+    rows = counts.aggregate([([], "count_all")]).sort_by(order).to_pylist()
+    return {row["label"]: row["label_family"] for row in rows}
 
 
 def _codes(column: pa.Array | pa.ChunkedArray) -> Array:

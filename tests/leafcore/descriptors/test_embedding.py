@@ -9,16 +9,16 @@ import leafcore
 from leafcore.descriptors.embedding import Embedding
 from leafcore.errors import RecipeError
 from leafcore.images.drawing import draw_leaf
+from leafcore.images.drawn_sheets import draw_sheet
 from leafcore.networks.backbone import load_backbone
 from leafcore.networks.checkpoint import find_checkpoint
 from leafcore.networks.views import Canvas, View, cut_out
 from leafcore.recipes import load_recipe, parse_recipe
 from leafcore.specimen import Specimen
 from tests.support.leaves import A, B, leaf
-from tests.support.sheets import draw_sheet
 from tests.support.staging import PAPERS, Scene, drawn, stage
 
-pytestmark = pytest.mark.deep
+pytestmark = pytest.mark.weights
 
 MODEL = "facebook/dinov2-small"
 _TINY = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -61,6 +61,7 @@ def distance(first, second):
     return np.linalg.norm(first - second)
 
 
+@pytest.mark.deep
 def test_a_full_canvas_gives_what_transformers_gives(reference):
     model, pixels = reference
     rgb = draw_leaf(A, 0, 112)[:84]
@@ -74,6 +75,7 @@ def test_a_full_canvas_gives_what_transformers_gives(reference):
         )
 
 
+@pytest.mark.deep
 def test_values_are_those_of_transformers_on_the_plants_patches_pooled_by_cover(reference):
     model, pixels = reference
     # An L of 24 patches, half of one of them bare, which fills the view inside its margin.
@@ -113,7 +115,12 @@ def ellipses():
 )
 def test_released_values_stay(recipe, pinned):
     embedding = load_recipe(recipe).descriptors["embedding"] if recipe else Embedding()
-    values = embedding.model_copy(update={"rim": 0}).describe(ellipses())
+    first_sheet = {
+        "rim": 0,
+        "blend": False,
+        "views": (View(patches=400), View(patches=400, turn=180, mirror=True)),
+    }
+    values = embedding.model_copy(update=first_sheet if recipe == "sheet" else {}).describe(ellipses())
     assert embedding.version == 1
     assert values[:: len(values) // 8 + 1] == pytest.approx(pinned, abs=0.01)
 
@@ -136,9 +143,12 @@ def test_turning_a_leaf_and_changing_its_paper_matter_less_than_taking_another_l
 
 def test_a_sheets_features_are_the_plants_and_not_the_herbariums():
     sheets = [draw_sheet(A, 0, 0), draw_sheet(A, 0, 1), draw_sheet(A, 0, 2), draw_sheet(A, 1, 0)]
-    first, *remounted, sibling = leafcore.LeafFeatures("sheet").transform(sheets)
+    dim = (0.8 * sheets[0]).astype(np.uint8)
+    first, *remounted, sibling, dimmed = leafcore.LeafFeatures("sheet").transform([*sheets, dim])
+    assert distance(first, dimmed) < 0.06 * distance(first, sibling)
+    # Darker paper is taken for less light, which costs a little here.
     for features in remounted:
-        assert distance(first, features) < 0.15 * distance(first, sibling)
+        assert distance(first, features) < 0.2 * distance(first, sibling)
 
 
 @pytest.mark.real_data
@@ -162,6 +172,7 @@ def test_a_speck_or_a_hair_gives_finite_values(shape):
 
 
 @pytest.mark.parametrize("kind", _OTHERS)
+@pytest.mark.deep
 def test_other_architectures_work_from_a_folder(kind, tmp_path):
     views = [View(size=224), View(patches=400)]
     embedding = Embedding(model=saved(tmp_path, kind, **_OTHERS[kind]), views=views)
@@ -174,6 +185,7 @@ def test_a_model_is_loaded_once():
     assert load_backbone(find_checkpoint(MODEL)) is load_backbone(find_checkpoint(MODEL))
 
 
+@pytest.mark.deep
 def test_a_model_for_text_is_refused(tmp_path):
     model = saved(tmp_path, "bert", **_TINY, intermediate_size=16, vocab_size=10)
     with pytest.raises(RecipeError, match="cannot embed images"):
@@ -183,6 +195,7 @@ def test_a_model_for_text_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "cause"), [("cut short", "cannot be loaded"), ("a layer", "has no weights for")]
 )
+@pytest.mark.deep
 def test_damaged_weights_are_the_recipes_fault_and_not_an_images(tmp_path, damage, cause):
     model = saved(tmp_path, "dinov2", **_TINY)
     config, weights = tmp_path / "config.json", tmp_path / "model.safetensors"
@@ -196,6 +209,7 @@ def test_damaged_weights_are_the_recipes_fault_and_not_an_images(tmp_path, damag
         leafcore.LeafFeatures(recipe).transform([leaf(A, 0)])
 
 
+@pytest.mark.deep
 def test_a_worker_with_other_weights_under_the_same_name_refuses(tmp_path):
     model = saved(tmp_path, "dinov2", **_TINY)
     recipe = parse_recipe({"name": "mine", "descriptors": {"embedding": {"model": model}}})

@@ -2,8 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.protocol import train
+from benchmarks.unknown import unknown
+from leafcore.errors import InputError
 from leafcore.model.answers import Identification, Ranked, combine
-from tests.support.leaves import A, B, D, leaf
+from leafcore.recipes import load_recipe
+from tests.support.leaves import A, B, C, D, leaf
 from tests.support.models import KNOWN, trained
 
 
@@ -57,3 +61,30 @@ def test_leaves_of_one_plant_are_averaged_and_strays_have_no_say():
     leaves = [answer("identified", 0.9, 0.5), answer("identified", 0.4, 0.3), answer("unknown", 0, 0)]
     plant = combine("tree", [*leaves, Identification("torn", "failed", reason="empty")])
     assert (plant.species, plant.confidence) == ("oak", pytest.approx(0.65))
+
+
+def test_a_stranger_is_given_no_high_confidence():
+    answers = trained().identify([leaf(D, seed) for seed in range(8)])
+    assert max(answer.confidence for answer in answers) < 0.05 < min(it.top[0].probability for it in answers)
+
+
+@pytest.mark.parametrize("species", [3, 8, 36])
+def test_what_differs_only_where_the_known_species_do_not_is_unknown(species):
+    random, labels = np.random.default_rng(0), np.repeat(np.arange(species), 30)
+    means = np.pad(random.normal(0, 1, (species, 40)), ((0, 0), (0, 260)))
+    features = (means[labels] + random.normal(0, 1, (len(labels), 300))).astype(np.float32)
+    model, _ = train(features[::2], labels[::2].astype(str), load_recipe("leaf"), ["lda"])
+    strangers = features[1::2] + np.pad(random.normal(0, 2, (len(labels) // 2, 260)), ((0, 0), (40, 0)))
+    assert np.mean(unknown(model, features[1::2])) < 0.15
+    assert np.mean(unknown(model, strangers.astype(np.float32))) > 0.97
+
+
+def test_a_checklist_keeps_the_ranking_to_its_species_and_names_no_leaf_that_is_plainly_another():
+    listed, unlisted = trained().identify(
+        [leaf(A, 7), leaf(B, 7)], checklist=[A.upper(), f"{C} L.", "Poa annua"]
+    )
+    assert (listed.species, listed.flags, [ranked.species for ranked in listed.top]) == (A, [], [A, C])
+    assert sum(ranked.probability for ranked in listed.top) == pytest.approx(1)
+    assert (unlisted.status, unlisted.flags[-1]) == ("unknown", "outside_checklist")
+    with pytest.raises(InputError, match="none of the model's classes"):
+        trained().identify(leaf(A, 7), checklist=["Poa annua"])

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from leafcore.images.drawn_sheets import draw_sheet, draw_sheet_mask
 from leafcore.networks.views import LEAST_COVER, PATCH, View, cut_out, upright, with_rim
 from leafcore.specimen import Specimen
 from tests.support.leaves import A
-from tests.support.sheets import draw_sheet, draw_sheet_mask
 from tests.support.staging import PAPERS, Scene, drawn, stage
 
 

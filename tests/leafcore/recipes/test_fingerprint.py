@@ -28,14 +28,18 @@ class ChordsWithASetting(Chords):
     unused: int = 3
 
 
-@pytest.mark.parametrize("recipe", RELEASED)
+@pytest.mark.parametrize(
+    "recipe",
+    [pytest.param(name, marks=[pytest.mark.weights] * (name in ("sheet", "leaf-deep"))) for name in RELEASED],
+)
 def test_released_recipes_keep_their_fingerprints(recipe):
     document = load_recipe(recipe).document
     # Workspaces and models hold their recipe as it was.
     document["descriptors"].pop("colour_pairs", None)
     if "embedding" in document["descriptors"]:
-        pytest.importorskip("transformers")
-        document["descriptors"]["embedding"] |= {"in_place": False, "rim": 0}
+        document["descriptors"]["embedding"] |= {"in_place": False, "rim": 0, "blend": False}
+    if recipe == "sheet":
+        document["descriptors"]["embedding"]["views"].append({"patches": 400, "turn": 180, "mirror": True})
     assert parse_recipe(document).fingerprints[-1] == RELEASED[recipe]
 
 

@@ -9,8 +9,8 @@ from benchmarks.segmentation import judged, published_masks
 from leafcore.errors import ImageError
 from leafcore.extraction import find_mask, measure_traits
 from leafcore.images.drawing import SPECIES
+from leafcore.images.drawn_sheets import draw_ruler
 from leafcore.recipes import load_recipe
-from tests.support.sheets import draw_ruler
 from tests.support.staging import PAPERS, Scene, drawn, jpeg, overlap, phone_scene, stage, surround
 
 SERRATE, ENTIRE, LINEAR, CORDATE, LOBED, PALMATE, TRIFID, PINNATE = SPECIES

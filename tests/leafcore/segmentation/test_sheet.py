@@ -5,8 +5,8 @@ import pytest
 import leafcore
 from leafcore.errors import ImageError
 from leafcore.images.decoding import decode, decode_mask
+from leafcore.images.drawn_sheets import draw_empty_sheet, draw_ruler, draw_sheet, draw_sheet_mask
 from tests.support.leaves import A, B, C
-from tests.support.sheets import draw_empty_sheet, draw_ruler, draw_sheet, draw_sheet_mask
 from tests.support.staging import overlap
 
 

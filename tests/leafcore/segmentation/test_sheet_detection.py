@@ -5,8 +5,8 @@ import pytest
 from benchmarks.protocol import LEAF_SETS
 from leafcore.extraction import shows_sheet
 from leafcore.images.drawing import SPECIES, draw_leaf
+from leafcore.images.drawn_sheets import draw_ruler, draw_sheet
 from tests.support.leaves import A
-from tests.support.sheets import draw_ruler, draw_sheet
 from tests.support.staging import PAPERS, Scene, drawn, phone_scene, stage, surround
 
 

@@ -1,10 +1,13 @@
+import os
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from distributed import Client, Security
 
+from leafcore.recipes import load_recipe
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.cluster.tls import ClusterSecurity
 from leafflow_tasks.store.workspace import Workspace
@@ -48,3 +51,15 @@ def test_a_broken_connection_leaves_the_others_alone():
         healthy.setblocking(False)
         with pytest.raises(ssl.SSLWantReadError):
             healthy.recv(1)
+
+
+@pytest.mark.parametrize(("recipe", "threads", "devices"), [("sheet", 2, {"3", "5"}), ("leaf", 1, {"3, 5"})])
+def test_each_gpu_gets_one_worker_with_a_share_of_the_cores(recipe, threads, devices, tmp_path, monkeypatch):
+    monkeypatch.setattr("leafcore.networks.gpus.count_gpus", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3, 5")
+    cluster = Cluster(Workspace.create(str(tmp_path)), None, 2 * threads, 60, lambda *_: None, lambda _: None)
+    cluster.expect(load_recipe(recipe))
+    with closing(cluster):
+        cluster.client.wait_for_workers(2)
+        assert list(cluster.client.nthreads().values()) == [threads] * 2
+        assert set(cluster.client.run(os.getenv, "CUDA_VISIBLE_DEVICES").values()) == devices

@@ -1,0 +1,139 @@
+"""DINOv2's layers as an OpenVINO graph, which runs on a CPU in the quickest precision that it has."""
+
+import os
+import sys
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import cache
+from typing import Any
+
+import numpy as np
+from safetensors import safe_open
+
+from leafcore.arrays import Array
+from leafcore.errors import RecipeError
+from leafcore.networks.checkpoint import Checkpoint
+from leafcore.networks.patches import EMBEDDING_WEIGHTS, PatchEmbedding, takes_patches
+from leafcore.threads import network_threads
+
+_PRECISION = "LEAFFLOW_PRECISION"
+_PRECISIONS = {"float32": "f32", "bfloat16": "bf16"}
+
+
+def can_build(checkpoint: Checkpoint) -> bool:
+    """Whether it is a DINOv2 of the usual make, as the small, base and large ones are."""
+    config = checkpoint.config
+    return (
+        takes_patches(config)
+        and config.get("hidden_act") == "gelu"
+        and config.get("qkv_bias", True)
+        and not config.get("use_swiglu_ffn")
+        and all(file.get_slice(key).get_dtype() != "BF16" for file, key in _stored(checkpoint))
+    )
+
+
+def precision() -> str:
+    """bfloat16 on a CPU that computes in it, unless LEAFFLOW_PRECISION asks for float32."""
+    if (asked := os.environ.get(_PRECISION, "").strip().lower()) not in ("", *_PRECISIONS):
+        raise RecipeError(f"{_PRECISION}={asked}: set it to float32, or leave it out for the quickest")
+    able = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return "bfloat16" if able and asked != "float32" else "float32"
+
+
+class OpenVinoNetwork:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint = checkpoint
+        self._tensors: dict[str, Array] = {
+            key.removeprefix("dinov2."): file.get_tensor(key).astype(np.float32, copy=False)
+            for file, key in _stored(checkpoint)
+        }
+        self.patch_embedding = PatchEmbedding(*map(self._tensor, EMBEDDING_WEIGHTS))
+        self._idle: defaultdict[tuple[object, ...], deque[Any]] = defaultdict(deque)
+        self._all_cores = threading.Lock()
+
+    def token_states(self, tokens: Array, layers: Sequence[int]) -> list[Array]:
+        """From (batch, tokens, width) first tokens, the output of each of `layers`."""
+        threads = network_threads()
+        settings = tuple(layers), threads, precision()
+        with nullcontext() if threads == 1 else self._all_cores:
+            # A request serves one caller at a time, so each busy thread of a worker comes to have its own.
+            try:
+                request = self._idle[settings].pop()
+            except IndexError:
+                request = self._compile(*settings).create_infer_request()
+            states = list(request.infer(tokens).to_tuple())
+            self._idle[settings].append(request)
+        return states
+
+    def _compile(self, layers: Sequence[int], threads: int, precision: str) -> Any:
+        options = {
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": _PRECISIONS[precision],
+            # Every worker would be tied to the first core.
+            "ENABLE_CPU_PINNING": False,
+        }
+        return _core().compile_model(_graph(self._tensor, self._checkpoint.config, layers), "CPU", options)
+
+    def _tensor(self, name: str) -> Array:
+        if name not in self._tensors:
+            raise self._checkpoint.lacks(name)
+        return self._tensors[name]
+
+
+def _stored(checkpoint: Checkpoint) -> Iterator[tuple[Any, str]]:
+    """The name of each tensor, with the open file that holds it."""
+    for path in checkpoint.weights:
+        with safe_open(path, "numpy") as file:
+            yield from ((file, key) for key in file.keys())  # noqa: SIM118
+
+
+@cache
+def _core() -> Any:
+    return _openvino().Core()
+
+
+@cache
+def _openvino() -> Any:
+    # Importing OpenVINO reports its use to Intel, unless this package seems to be missing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+    import openvino.opset13
+
+    return openvino
+
+
+def _graph(tensor: Callable[[str], Array], config: Mapping[str, Any], layers: Sequence[int]) -> Any:
+    """From (batch, tokens, width) first tokens to the outputs of `layers`, counted from 1."""
+    openvino = _openvino()
+    op, width, heads = openvino.opset13, config["hidden_size"], config["num_attention_heads"]
+
+    def normalised(state: Any, name: str) -> Any:
+        standard = op.mvn(state, np.array([-1]), True, config.get("layer_norm_eps", 1e-6), "inside_sqrt")
+        return op.add(op.multiply(standard, tensor(f"{name}.weight")), tensor(f"{name}.bias"))
+
+    def linear(state: Any, name: str, scale: Array | None = None) -> Any:
+        weight, bias = tensor(f"{name}.weight"), tensor(f"{name}.bias")
+        if scale is not None:
+            weight, bias = weight * scale[:, None], bias * scale
+        return op.add(op.matmul(state, op.constant(weight, shared_memory=True), False, True), bias)
+
+    def by_head(state: Any) -> Any:
+        return op.transpose(op.reshape(state, [0, 0, heads, width // heads], True), [0, 2, 1, 3])
+
+    state = first = op.parameter([-1, -1, width], np.float32)
+    outputs = []
+    for index in range(max(layers)):
+        layer = f"encoder.layer.{index}"
+        seen = normalised(state, f"{layer}.norm1")
+        parts = (linear(seen, f"{layer}.attention.attention.{part}") for part in ("query", "key", "value"))
+        attended = op.scaled_dot_product_attention(*map(by_head, parts))
+        joined = op.reshape(op.transpose(attended, [0, 2, 1, 3]), [0, 0, width], True)
+        scale = tensor(f"{layer}.layer_scale1.lambda1")
+        state = op.add(state, linear(joined, f"{layer}.attention.output.dense", scale))
+        hidden = op.gelu(linear(normalised(state, f"{layer}.norm2"), f"{layer}.mlp.fc1"), "erf")
+        state = op.add(state, linear(hidden, f"{layer}.mlp.fc2", tensor(f"{layer}.layer_scale2.lambda1")))
+        if index + 1 in layers:
+            outputs.append(state)
+    return openvino.Model(outputs, [first])
