@@ -32,6 +32,7 @@ class Embedding(BatchedDescriptor):
     plant's long axis upright. `clean_edges` takes the colour of the background out of the plant's outermost
     pixels, at some cost in detail. The plant is cut out with a `rim` of pixels and laid on white,
     unless it is shown `in_place`. With `blend`, the paper sets the exposure and the rim fades out.
+    `bfloat16` rounds DINOv2's weights to that precision, and lets a CPU that can compute in it do so.
     """
 
     # A model that was trained in bfloat16 may be loaded in float32.
@@ -45,6 +46,7 @@ class Embedding(BatchedDescriptor):
     rim: int = Field(0, ge=0, le=50)
     blend: bool = False
     in_place: bool = False
+    bfloat16: bool = False
     views: tuple[View, ...] = Field((View(size=224), View(size=224, turn=180)), min_length=1)
     # False for a model of format 2 or earlier, which learnt from pixels normalised without that file.
     read_processor: bool = Field(True, exclude=True)
@@ -80,7 +82,7 @@ class Embedding(BatchedDescriptor):
 
     def describe_batch(self, specimens: Sequence[Specimen]) -> Array:
         checkpoint = self._checkpoint()
-        backbone, widths = load_backbone(checkpoint), self._widths(checkpoint)
+        backbone, widths = load_backbone(checkpoint, self.bfloat16), self._widths(checkpoint)
         rows = np.zeros((len(specimens), len(self.pools) * sum(widths.values())), np.float32)
         for canvases in self._canvases(specimens, backbone.skips_background):
             for row, layers in zip(rows, backbone.run(canvases, list(widths)), strict=True):
@@ -94,8 +96,12 @@ class Embedding(BatchedDescriptor):
     ) -> Iterator[Iterator[Canvas]]:
         """View by view."""
         if self.in_place:
+            squares = {
+                size: [View(size=size).render_in_place(specimen, self.align) for specimen in specimens]
+                for size in {view.size for view in self.views}
+            }
             for view in self.views:
-                yield (view.render_in_place(specimen, self.align) for specimen in specimens)
+                yield map(view.posed, squares[view.size])
             return
         plants = [self._on_white(specimen) for specimen in specimens]
         for view in self.views:

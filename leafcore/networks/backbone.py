@@ -49,23 +49,23 @@ def layer_widths(checkpoint: Checkpoint) -> list[int]:
     return load_backbone(checkpoint).widths
 
 
-def load_backbone(checkpoint: Checkpoint) -> Backbone:
+def load_backbone(checkpoint: Checkpoint, bfloat16: bool = False) -> Backbone:
     """Once for each process. Raises RecipeError if it cannot be loaded."""
     with _loading:
-        return _load(checkpoint)
+        return _load(checkpoint, bfloat16 and takes_patches(checkpoint.config))
 
 
 @lru_cache(maxsize=4)
-def _load(checkpoint: Checkpoint) -> Backbone:
+def _load(checkpoint: Checkpoint, bfloat16: bool) -> Backbone:
     with _blaming(checkpoint, "cannot be loaded"):
         if can_build(checkpoint) and not count_gpus():
-            return Backbone(checkpoint, OpenVinoNetwork(checkpoint))
+            return Backbone(checkpoint, OpenVinoNetwork(checkpoint, bfloat16))
         if not all(find_spec(package) for package in ("torch", "transformers")):
             raise RecipeError(
                 f"model {checkpoint.name!r} is not a plain DINOv2, so it needs the extra `deep`: "
                 'in a checkout of leafflow, run `pip install ".[deep]"` or `uv sync --extra deep`'
             )
-        return Backbone(checkpoint, PyTorchNetwork(checkpoint))
+        return Backbone(checkpoint, PyTorchNetwork(checkpoint, bfloat16))
 
 
 @contextmanager

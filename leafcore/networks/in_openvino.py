@@ -16,6 +16,7 @@ from leafcore.arrays import Array
 from leafcore.errors import RecipeError
 from leafcore.networks.checkpoint import Checkpoint
 from leafcore.networks.patches import EMBEDDING_WEIGHTS, PatchEmbedding, takes_patches
+from leafcore.networks.rounding import with_rounded_layers
 from leafcore.threads import network_threads
 
 _PRECISION = "LEAFFLOW_PRECISION"
@@ -43,12 +44,14 @@ def precision() -> str:
 
 
 class OpenVinoNetwork:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint = checkpoint
+    def __init__(self, checkpoint: Checkpoint, bfloat16: bool) -> None:
+        self._checkpoint, self._bfloat16 = checkpoint, bfloat16
         self._tensors: dict[str, Array] = {
             key.removeprefix("dinov2."): file.get_tensor(key).astype(np.float32, copy=False)
             for file, key in _stored(checkpoint)
         }
+        if bfloat16:
+            self._tensors = with_rounded_layers(self._tensors)
         self.patch_embedding = PatchEmbedding(*map(self._tensor, EMBEDDING_WEIGHTS))
         self._idle: defaultdict[tuple[object, ...], deque[Any]] = defaultdict(deque)
         self._all_cores = threading.Lock()
@@ -56,7 +59,7 @@ class OpenVinoNetwork:
     def token_states(self, tokens: Array, layers: Sequence[int]) -> list[Array]:
         """From (batch, tokens, width) first tokens, the output of each of `layers`."""
         threads = network_threads()
-        settings = tuple(layers), threads, precision()
+        settings = tuple(layers), threads, precision() if self._bfloat16 else "float32"
         with nullcontext() if threads == 1 else self._all_cores:
             # A request serves one caller at a time, so each busy thread of a worker comes to have its own.
             try:
@@ -115,7 +118,7 @@ def _graph(tensor: Callable[[str], Array], config: Mapping[str, Any], layers: Se
 
     def linear(state: Any, name: str, scale: Array | None = None) -> Any:
         weight, bias = tensor(f"{name}.weight"), tensor(f"{name}.bias")
-        if scale is not None:
+        if scale is not None and (scale != 1).any():
             weight, bias = weight * scale[:, None], bias * scale
         return op.add(op.matmul(state, op.constant(weight, shared_memory=True), False, True), bias)
 

@@ -8,14 +8,19 @@ from typing import Any
 from leafcore.arrays import Array
 from leafcore.networks.checkpoint import Checkpoint, silenced
 from leafcore.networks.patches import EMBEDDING_WEIGHTS, PatchEmbedding
+from leafcore.networks.rounding import with_rounded_layers
 
 
 class PyTorchNetwork:
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, bfloat16: bool) -> None:
         import torch
 
         self._device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-        self._model = _read_model(checkpoint).to(self._device).eval().requires_grad_(False)
+        model = _read_model(checkpoint).eval().requires_grad_(False)
+        if bfloat16:
+            tensors = with_rounded_layers({name: it.numpy() for name, it in model.state_dict().items()})
+            model.load_state_dict({name: torch.from_numpy(it) for name, it in tensors.items()})
+        self._model = model.to(self._device)
         accepted = inspect.signature(self._model.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in accepted else {}
 

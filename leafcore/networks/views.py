@@ -100,6 +100,10 @@ class View(BaseModel):
 
         return Canvas(drawn(rgb, cv2.BORDER_REPLICATE), drawn(cover, cv2.BORDER_CONSTANT))
 
+    def posed(self, canvas: Canvas) -> Canvas:
+        """A canvas that was rendered upright and unmirrored, as this view would have it."""
+        return Canvas(self._posed(canvas.rgb), self._posed(canvas.cover))
+
     def _posed(self, layer: Array) -> Array:
         mirrored = cv2.flip(layer, 1) if self.mirror else layer
         return cv2.rotate(mirrored, _TURNS[self.turn]) if self.turn else mirrored

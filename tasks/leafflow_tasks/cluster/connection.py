@@ -184,7 +184,7 @@ class Cluster:
             usual: Any = cluster.new_spec
             for number, environment in enumerate(gpus):
                 cluster.worker_spec[number] = usual | {"options": usual["options"] | {"env": environment}}
-            cluster.scale(len(gpus))  # type: ignore[no-untyped-call]
+            cluster.scale(len(gpus))
         return cluster
 
     def _count_threads(self, client: Client) -> int:

@@ -120,7 +120,9 @@ def test_released_values_stay(recipe, pinned):
         "blend": False,
         "views": (View(patches=400), View(patches=400, turn=180, mirror=True)),
     }
-    values = embedding.model_copy(update=first_sheet if recipe == "sheet" else {}).describe(ellipses())
+    values = embedding.model_copy(
+        update={"bfloat16": False} | (first_sheet if recipe == "sheet" else {})
+    ).describe(ellipses())
     assert embedding.version == 1
     assert values[:: len(values) // 8 + 1] == pytest.approx(pinned, abs=0.01)
 

@@ -55,16 +55,24 @@ def test_the_recipes_need_no_pytorch_and_openvino_does_not_call_home(tmp_path):
 
 
 @pytest.mark.deep
-def test_both_runtimes_give_the_same_values(checkpoint):
-    ours, theirs = OpenVinoNetwork(checkpoint), PyTorchNetwork(checkpoint)
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_both_runtimes_give_the_same_values(checkpoint, bfloat16):
+    ours, theirs = OpenVinoNetwork(checkpoint, bfloat16), PyTorchNetwork(checkpoint, bfloat16)
     for first, second in zip(*(it.token_states(tokens(0), [5, 12]) for it in (ours, theirs)), strict=True):
         np.testing.assert_allclose(first, second, atol=2e-3)
     for name, weights in vars(ours.patch_embedding).items():
         np.testing.assert_array_equal(weights, getattr(theirs.patch_embedding, name))
 
 
+def test_rounding_the_weights_moves_the_values_only_a_little(checkpoint):
+    [exact], [rounded] = (
+        OpenVinoNetwork(checkpoint, it).token_states(tokens(0), [12]) for it in (False, True)
+    )
+    assert 0 < np.linalg.norm(rounded - exact) < 0.03 * np.linalg.norm(exact)
+
+
 def test_threads_that_share_a_network_get_their_own_results(checkpoint):
-    network = OpenVinoNetwork(checkpoint)
+    network = OpenVinoNetwork(checkpoint, bfloat16=False)
     with ThreadPoolExecutor(3) as pool:
         together = list(pool.map(lambda seed: network.token_states(tokens(seed), [2]), range(9)))
     np.testing.assert_allclose(

@@ -37,7 +37,12 @@ def test_released_recipes_keep_their_fingerprints(recipe):
     # Workspaces and models hold their recipe as it was.
     document["descriptors"].pop("colour_pairs", None)
     if "embedding" in document["descriptors"]:
-        document["descriptors"]["embedding"] |= {"in_place": False, "rim": 0, "blend": False}
+        document["descriptors"]["embedding"] |= {
+            "in_place": False,
+            "rim": 0,
+            "blend": False,
+            "bfloat16": False,
+        }
     if recipe == "sheet":
         document["descriptors"]["embedding"]["views"].append({"patches": 400, "turn": 180, "mirror": True})
     assert parse_recipe(document).fingerprints[-1] == RELEASED[recipe]
