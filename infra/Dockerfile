@@ -4,7 +4,7 @@ FROM python:3.14-slim AS build
 RUN pip install --no-cache-dir uv==0.14.0
 WORKDIR /source
 ENV UV_PROJECT_ENVIRONMENT=/opt/leafflow UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
-# For the recipes `sheet` and `leaf-deep`: --build-arg EXTRAS=--extra=deep
+# For GPUs, and networks other than DINOv2: --build-arg EXTRAS=--extra=deep
 ARG EXTRAS=--no-progress
 COPY pyproject.toml uv.lock README.md ./
 RUN uv sync --locked --no-dev "$EXTRAS" --no-install-project
