@@ -2,8 +2,8 @@
 
 python -m benchmarks.precision DATA [--recipe sheet --set viola-sheets] [--cache FOLDER]
 
-Each model learns from rows of both precisions, and answers for the held-out images in either. On a CPU without
-bfloat16, PyTorch stands in for it, with the input and the result of every step rounded.
+Each model learns from rows of both precisions, and answers for the held-out images in either. On a CPU
+without bfloat16, PyTorch stands in for it, with the input and the result of every step rounded.
 """
 
 import argparse
@@ -64,12 +64,10 @@ def main() -> None:
         same_status += np.equal(*(unknown(model, features) for features in both)).tolist()
     span = recipe.spans["embedding"]
     drift = np.linalg.norm((quick - exact)[:, span], axis=1) / np.linalg.norm(exact[:, span], axis=1)
-    print(
-        f"bfloat16 ({'real' if real else 'emulated'}) moves the values by {drift.mean():.1%}, at most {drift.max():.1%}"
-    )
-    print(
-        f"Same species first: {np.mean(same_species):.2%}; same verdict on unknown: {np.mean(same_status):.2%}"
-    )
+    kind = "real" if real else "emulated"
+    print(f"bfloat16 ({kind}) moves the values by {drift.mean():.1%}, at most {drift.max():.1%}")
+    print(f"Same species first: {np.mean(same_species):.2%}")
+    print(f"Same verdict on unknown: {np.mean(same_status):.2%}")
 
 
 if __name__ == "__main__":

@@ -37,8 +37,9 @@ class Rank:
     def likeliest(self, rankings: Rankings) -> tuple[Array, Array]:
         """For each ranking, the taxon whose classes have the most probability between them, and that sum."""
         names, codes = np.unique(np.append(self.taxa, ""), return_inverse=True)
+        # An empty place takes the last code, and "" sorts first.
         ranked = codes[rankings.classes]
-        shares = np.where(names[0] == names[ranked], 0, rankings.probabilities)
+        shares = np.where(ranked == 0, 0, rankings.probabilities)
         sums = np.column_stack([(shares * (ranked == column[:, None])).sum(axis=1) for column in ranked.T])
         rows, best = np.arange(len(sums)), sums.argmax(axis=1)
         return names[ranked[rows, best]], sums[rows, best].clip(max=1)

@@ -93,7 +93,6 @@ class Model:
         features = squashed(measured, self.weights.pipeline.squash)
         probabilities = self.weights.pipeline.probabilities_of_squashed(features)
         familiarity = self.familiarity(features)
-
         listed = np.array([allowed is None or name in allowed for name in self.species])
 
         def answer_leaf(source: str, row: int, ranked: int, flags: list[str]) -> Identification:

@@ -10,7 +10,7 @@ MIN_PRECISION = 0.95
 # The places of a ranking that are kept out of fold, and that count towards a genus or a family.
 RANKED = 5
 # A model that seldom errs keeps its precision with every answer in, but a toss-up is no determination.
-_TOSS_UP = 0.6
+_TOSS_UP = 2 / 3
 _CURVE_POINTS = 50
 
 

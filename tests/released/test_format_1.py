@@ -11,7 +11,11 @@ import pytest
 from deltalake import DeltaTable
 
 import leafcore
+from leafflow_tasks.reports.model import model_page
 from leafflow_tasks.storage.uris import locate
+from leafflow_tasks.store.registry import Registry
+from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.train.publishing import stored_decision
 from tests.released.make_workspace import BUCKET, CORRECTED, QUESTIONS, upload
 from tests.support.herbarium import write_csv
 from tests.support.leaves import A, B, C, leaf, put
@@ -128,3 +132,8 @@ def test_its_correction_is_exported_and_disputed_by_a_newer_label(leafflow):
 def test_one_of_its_images_can_be_forgotten(leafflow):
     assert "leaf@1" in leafflow("forget", CORRECTED, "--json").json["models"]
     assert leafflow("export", "features", "features.parquet", "--recipe", "leaf", "--json").json["rows"] == 24
+
+
+def test_the_card_of_one_of_its_models_can_be_written_again(leafflow):
+    version = Registry(Workspace.open(str(WORKSPACE))).resolve("leaf@1")
+    assert b"Confusion matrix" in model_page(version.card(), version.manifest(), stored_decision(version))

@@ -10,7 +10,7 @@ from leafcore.errors import InputError
 from leafflow_tasks.labels.conflicts import find_conflicts
 from leafflow_tasks.labels.review_table import CORRECTION
 from leafflow_tasks.store.catalogue import Snapshot, snapshot
-from leafflow_tasks.store.collections import peer_names
+from leafflow_tasks.store.collections import with_peers
 from leafflow_tasks.store.features import FeatureStore, key_array, quality_of_images
 from leafflow_tasks.store.schemas import RECORD_COLUMNS
 from leafflow_tasks.store.workspace import Workspace
@@ -110,6 +110,5 @@ def _conflicts(
     thorough: bool = False,
 ) -> pa.Table:
     """Those of the collections' images, also with the images of others."""
-    compared = list(dict.fromkeys([*collections, *peer_names(workspace, collections[0])]))
-    found = find_conflicts(workspace, current, compared, synonyms, thorough)
+    found = find_conflicts(workspace, current, with_peers(workspace, collections), synonyms, thorough)
     return found.filter(pc.field("collection").isin(collections))

@@ -10,7 +10,7 @@ from leafcore.taxa import parse_name
 from leafflow_tasks.labels.copies import near_copies
 from leafflow_tasks.labels.known_names import KnownNames
 from leafflow_tasks.store.catalogue import Snapshot, snapshot
-from leafflow_tasks.store.collections import peer_names
+from leafflow_tasks.store.collections import with_peers
 from leafflow_tasks.store.workspace import Workspace
 
 _LISTED = 2000
@@ -112,7 +112,7 @@ def only_open(conflicts: pa.Table) -> pa.Table:
 def conflicts_of(workspace: Workspace, collection: str, synonyms: Mapping[str, str] | None) -> dict[str, Any]:
     """For an ingest's result: how many of its images are `in_conflict`, and the first `conflicts`."""
     with snapshot(workspace) as current:
-        found = find_conflicts(workspace, current, peer_names(workspace, collection), synonyms)
+        found = find_conflicts(workspace, current, with_peers(workspace, [collection]), synonyms)
     own = found.filter(pc.field("collection") == collection)
     return {"in_conflict": len(only_open(own)["source"].unique()), "conflicts": _as_cases(own[:_LISTED])}
 

@@ -11,7 +11,7 @@ from leafflow_tasks.labels.classes import Selection, labelled_images
 from leafflow_tasks.labels.conflicts import find_conflicts, only_open
 from leafflow_tasks.labels.review_table import CORRECTION
 from leafflow_tasks.store.catalogue import snapshot
-from leafflow_tasks.store.collections import peer_names
+from leafflow_tasks.store.collections import with_peers
 from leafflow_tasks.store.features import FeatureStore, key_array
 from leafflow_tasks.store.registry import Version
 from leafflow_tasks.store.workspace import Workspace
@@ -38,9 +38,7 @@ def gather_review(workspace: Workspace, version: Version) -> Review:
     Those that a curator has settled, or whose label has changed since the training, are left out.
     """
     selection = Selection(**version.card()["selection"] | {"hold_out": None})
-    collections = list(
-        dict.fromkeys([*selection.collections, *peer_names(workspace, selection.collections[0])])
-    )
+    collections = with_peers(workspace, selection.collections)
     to_fill_in = f"NULL::VARCHAR AS {CORRECTION}, notes, NULL::VARCHAR AS corrected_by"
     with snapshot(workspace) as current:
         learnt = current.query(

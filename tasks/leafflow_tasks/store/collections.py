@@ -140,11 +140,12 @@ def recipe_and_peers(workspace: Workspace, collection: str) -> tuple[Recipe, lis
     return recipe, [other.name for other in others if other.uses(recipe)]
 
 
-def peer_names(workspace: Workspace, collection: str) -> list[str]:
-    """The collections whose labels may conflict with this one's: all, but for the demo."""
-    if collection in DEMOS:
-        return [collection]
-    return [other.name for other in all_collections(workspace) if other.name not in DEMOS]
+def with_peers(workspace: Workspace, collections: list[str]) -> list[str]:
+    """These, and those whose labels may conflict with theirs: all, but for the demos."""
+    if set(collections) <= set(DEMOS):
+        return collections
+    others = [other.name for other in all_collections(workspace) if other.name not in DEMOS]
+    return list(dict.fromkeys([*collections, *others]))
 
 
 def check_name(name: str, kind: str) -> None:

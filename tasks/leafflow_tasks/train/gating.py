@@ -81,7 +81,9 @@ def _with_ranks(answers: pa.Table) -> pa.Table:
     top = pc.list_slice(answers["top"], 0, len(_RANKS), return_fixed_size_list=True)
     for place, name in enumerate(_RANKS):
         answers = answers.append_column(name, pc.struct_field(pc.list_element(top, place), "species"))
-    return answers
+    # A manifest's confidence is not lowered for what looks unknown.
+    confidence = pc.struct_field(pc.list_element(top, 0), "probability")
+    return answers.drop_columns("confidence").append_column("confidence", confidence)
 
 
 def _record(manifest: pa.Table, species: list[str]) -> Record:
