@@ -20,6 +20,7 @@ _PREPROCESSING = "preprocessor_config.json"
 _PROCESSOR = "processor_config.json"
 _WEIGHTS = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
+_DAY_SECONDS = 86_400
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 # Published models need the very files that they were trained with, whatever becomes of the main branch.
 _PINNED = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
@@ -107,6 +108,8 @@ def _from_hub(model: str, name: str) -> Path | None:
     from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
+    # A timeout that is set to mean "never" overflows the one that the hub's HTTP client gives the system.
+    hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, _DAY_SECONDS)
     repository, _, revision = model.partition("@")
     wanted = revision or _PINNED.get(repository)
     try:

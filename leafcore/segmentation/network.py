@@ -109,6 +109,6 @@ def expected_overlap(log_odds: Array, mask: Array) -> float:
 
 def _load(file: Path) -> cv2.dnn.Net:
     loaded: dict[str, cv2.dnn.Net] = vars(_networks)
-    if file.name not in loaded:
-        loaded[file.name] = cv2.dnn.readNetFromONNX(np.frombuffer(file.read_bytes(), np.uint8))
-    return loaded[file.name]
+    if str(file) not in loaded:
+        loaded[str(file)] = cv2.dnn.readNetFromONNX(np.frombuffer(file.read_bytes(), np.uint8))
+    return loaded[str(file)]

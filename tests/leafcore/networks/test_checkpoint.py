@@ -76,7 +76,7 @@ def test_a_download_asks_for_its_revision_and_shows_its_progress(model, revision
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_OFFLINE": "0"}
         # With this position, the bar is drawn as on a terminal.
-        env |= {"HF_HUB_CACHE": str(tmp_path), "TQDM_POSITION": "-1"}
+        env |= {"HF_HUB_CACHE": str(tmp_path), "TQDM_POSITION": "-1", "HF_HUB_ETAG_TIMEOUT": "2000000000"}
         done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
         hub.shutdown()
     assert done.returncode == 0, done.stderr

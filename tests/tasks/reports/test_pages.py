@@ -77,7 +77,11 @@ def test_reports_stay_small_readable_and_text(page, ingest_values, tmp_path):
     names = pa.array(SPECIES)
     columns = {"label": names.take(labels), "predicted": names.take(predicted), "confidence": confidence}
     manifest = pa.table({"source": pa.array(sources).take(labels % len(sources)), **columns})
-    card = version.card() | {"species": SPECIES, "metrics": metrics, "images": IMAGES}
+    card = version.card() | {
+        "species": SPECIES,
+        "metrics": version.card()["metrics"] | metrics,
+        "images": IMAGES,
+    }
     check(page, model_page(card, manifest, Decision(False, MARKUP)), SPECIES[999], "Commonest confusions")
 
     answers = as_rows(
