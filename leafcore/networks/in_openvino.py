@@ -16,7 +16,7 @@ from leafcore.arrays import Array
 from leafcore.errors import RecipeError
 from leafcore.networks.checkpoint import Checkpoint
 from leafcore.networks.patches import EMBEDDING_WEIGHTS, PatchEmbedding, takes_patches
-from leafcore.networks.rounding import with_rounded_layers
+from leafcore.networks.rounding import can_round, with_rounded_layers
 from leafcore.threads import network_threads
 
 _PRECISION = "LEAFFLOW_PRECISION"
@@ -29,8 +29,7 @@ def can_build(checkpoint: Checkpoint) -> bool:
     return (
         takes_patches(config)
         and config.get("hidden_act") == "gelu"
-        and config.get("qkv_bias", True)
-        and not config.get("use_swiglu_ffn")
+        and can_round(config)
         and all(file.get_slice(key).get_dtype() != "BF16" for file, key in _stored(checkpoint))
     )
 
@@ -114,7 +113,9 @@ def _graph(tensor: Callable[[str], Array], config: Mapping[str, Any], layers: Se
 
     def normalised(state: Any, name: str) -> Any:
         standard = op.mvn(state, np.array([-1]), True, config.get("layer_norm_eps", 1e-6), "inside_sqrt")
-        return op.add(op.multiply(standard, tensor(f"{name}.weight")), tensor(f"{name}.bias"))
+        scale, shift = tensor(f"{name}.weight"), tensor(f"{name}.bias")
+        folded = (scale == 1).all() and not shift.any()
+        return standard if folded else op.add(op.multiply(standard, scale), shift)
 
     def linear(state: Any, name: str, scale: Array | None = None) -> Any:
         weight, bias = tensor(f"{name}.weight"), tensor(f"{name}.bias")

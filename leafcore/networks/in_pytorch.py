@@ -8,7 +8,7 @@ from typing import Any
 from leafcore.arrays import Array
 from leafcore.networks.checkpoint import Checkpoint, silenced
 from leafcore.networks.patches import EMBEDDING_WEIGHTS, PatchEmbedding
-from leafcore.networks.rounding import with_rounded_layers
+from leafcore.networks.rounding import can_round, with_rounded_layers
 
 
 class PyTorchNetwork:
@@ -17,7 +17,7 @@ class PyTorchNetwork:
 
         self._device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         model = _read_model(checkpoint).eval().requires_grad_(False)
-        if bfloat16:
+        if bfloat16 and can_round(checkpoint.config):
             tensors = with_rounded_layers({name: it.numpy() for name, it in model.state_dict().items()})
             model.load_state_dict({name: torch.from_numpy(it) for name, it in tensors.items()})
         self._model = model.to(self._device)
