@@ -66,10 +66,47 @@ def decode(image: ImageInput, size: int) -> Picture:
     working = max(1, round(true_size[0] * scale)), max(1, round(true_size[1] * scale))
     array = _upright(_interpolated(array, frame.size, factor, working), frame.orientation)
     rgb, alpha = to_srgb(array, mode, frame.profile)
+    return Picture(rgb, alpha, *_size_and_dpi(frame), image)
+
+
+@dataclass(frozen=True, eq=False)
+class Detail:
+    """A frame's `grey` values, upright and with square pixels. The others are as in a Picture."""
+
+    grey: Array
+    original_size: tuple[int, int]
+    dpi: float | None
+
+    @property
+    def stretch(self) -> Array:
+        """The original's pixels per pixel of `grey`, across and down."""
+        return np.divide(self.original_size, self.grey.shape[::-1])  # type: ignore[no-any-return]
+
+
+def decode_detail(image: ImageInput) -> Detail:
+    """Decode the brightness alone, at full size. Only a frame of twice 8,192 pixels or more is halved.
+
+    >>> decode_detail(np.zeros((600, 800, 3), np.uint8)).grey.shape
+    (600, 800)
+    """
+    frame = _frame(image, _FINEST_DECODE, grey=True)
+    true_size = squared(frame.size, frame.dpi)
+    factor = halving_factor(true_size, _FINEST_DECODE)
+    array = frame.pixels
+    if not (isinstance(array, np.ndarray) and array.dtype == np.uint8 and array.ndim == 2) or factor > 1:
+        array, mode = reduced(array, factor // frame.factor)
+        if mode != "L":
+            array = cv2.cvtColor(to_srgb(array, mode, None)[0], cv2.COLOR_RGB2GRAY)
+    if true_size != frame.size:
+        array = cv2.resize(array, [math.ceil(side / factor) for side in true_size], interpolation=cv2.INTER_AREA)
+    return Detail(np.ascontiguousarray(_upright(array, frame.orientation)), *_size_and_dpi(frame))
+
+
+def _size_and_dpi(frame: Frame) -> tuple[tuple[int, int], float | None]:
     width, height = frame.size
     # PNG and BMP count whole pixels per metre, so that 300 comes back as 299.9994.
     dpi = round(math.sqrt(math.prod(frame.dpi)), 1) if frame.dpi else None
-    return Picture(rgb, alpha, (height, width) if frame.orientation > 4 else frame.size, dpi, image)
+    return (height, width) if frame.orientation > 4 else frame.size, dpi
 
 
 def halved_size(picture: Picture, below: float) -> int:
@@ -103,9 +140,9 @@ def decode_mask(mask: ImageInput, picture: Picture) -> Mask:
     return resized
 
 
-def _frame(image: ImageInput, size: int | None) -> Frame:
+def _frame(image: ImageInput, size: int | None, grey: bool = False) -> Frame:
     if isinstance(image, str | bytes | os.PathLike):
-        return read_frame(image, size)
+        return read_frame(image, size, grey)
     array = checked_array(np.asarray(image))
     height, width = array.shape[:2]
     check_pixels(width, height)

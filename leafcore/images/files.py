@@ -6,9 +6,10 @@ import os
 import struct
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import IO, Any
 
@@ -43,6 +44,8 @@ _MAX_TIFF_PAGES = 32
 _MOST_UNEQUAL = 8
 _settings_lock = threading.Lock()
 
+type _Loader = Callable[[Any, IO[bytes], int], tuple[Image.Image | Array, int]]
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
@@ -59,8 +62,11 @@ class Frame:
     dpi: tuple[float, float] | None = None
 
 
-def read_frame(source: str | os.PathLike[str] | bytes, size: int | None) -> Frame:
-    """The main picture of a file. Its format may shrink it by a power of two, but not below `size`."""
+def read_frame(source: str | os.PathLike[str] | bytes, size: int | None, grey: bool = False) -> Frame:
+    """The main picture of a file. Its format may shrink it by a power of two, but not below `size`.
+
+    With `grey`, it may leave out the colours.
+    """
     with _opened(source) as stream:
         _check_length(stream)
         with _plain_errors("image"):
@@ -73,7 +79,11 @@ def read_frame(source: str | os.PathLike[str] | bytes, size: int | None) -> Fram
             check_pixels(*image.size)
             full, dpi = image.size, _dpi(image)
             profile = _jpeg_2000_profile(stream) if kind == "JPEG 2000" else image.info.get("icc_profile")
-            loaders = {"JPEG": _load_jpeg, "TIFF": _load_tiff, "JPEG 2000": _load_jpeg_2000}
+            loaders: dict[str, _Loader] = {
+                "JPEG": partial(_load_jpeg, grey=grey),
+                "TIFF": _load_tiff,
+                "JPEG 2000": _load_jpeg_2000,
+            }
             load = loaders.get(kind, _load_whole)
             pixels, factor = load(image, stream, halving_factor(squared(full, dpi), size) if size else 1)
             # Pillow and libheif turn these two upright themselves.
@@ -195,7 +205,7 @@ def _load_whole(image: Any, stream: IO[bytes], wanted: int) -> tuple[Image.Image
     return image, 1
 
 
-def _load_jpeg(image: Any, stream: IO[bytes], wanted: int) -> tuple[Image.Image | Array, int]:
+def _load_jpeg(image: Any, stream: IO[bytes], wanted: int, grey: bool) -> tuple[Image.Image | Array, int]:
     factor = min(wanted, 8)
     scan_start = max(stream.tell(), sum(len(segment) for _, segment in image.applist))
     stream.seek(0)
@@ -209,7 +219,7 @@ def _load_jpeg(image: Any, stream: IO[bytes], wanted: int) -> tuple[Image.Image 
         image.load()
         return image, round(width / drafted_width)
     # OpenCV decodes straight into an array, which saves the copy out of Pillow.
-    colour = cv2.IMREAD_GRAYSCALE if image.mode == "L" else cv2.IMREAD_COLOR_RGB
+    colour = cv2.IMREAD_GRAYSCALE if grey or image.mode == "L" else cv2.IMREAD_COLOR_RGB
     flags = colour | _JPEG_REDUCTIONS[factor] | cv2.IMREAD_IGNORE_ORIENTATION
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     if pixels is None:

@@ -13,14 +13,34 @@ _FLAT = 6
 
 def without_corners(rgb: Array) -> Array:
     """The picture itself, or a copy whose corners continue its paper, so that this is taken for no object."""
+    if (kept := _kept_cells(rgb)) is None:
+        return rgb
+    outside = cv2.dilate(cv2.bitwise_not(kept), SQUARE, iterations=2)
+    paper = cv2.resize(cv2.inpaint(_cells(rgb), outside, 3, cv2.INPAINT_TELEA), rgb.shape[1::-1])
+    return cv2.copyTo(paper, cv2.resize(outside, rgb.shape[1::-1]), rgb.copy())
+
+
+def turned_picture(rgb: Array) -> Array:
+    """255 within the picture as it was before it was turned, which is everywhere if it never was."""
+    kept = _kept_cells(rgb)
+    if kept is None:
+        return np.full(rgb.shape[:2], 255, np.uint8)
+    return cv2.resize(kept, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _cells(rgb: Array) -> Array:
+    return cv2.resize(rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _kept_cells(rgb: Array) -> Array | None:
+    """255 for the `_cells` that are no such corners. None if there are none."""
     corners = rgb[[0, 0, -1, -1], [0, -1, 0, -1]].astype(float)
     if np.ptp(corners, axis=0).max() > _FLAT or min(rgb.shape[:2]) < _SIDE:
-        return rgb
-    small = cv2.resize(rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
+        return None
     fill = corners.mean(axis=0)
-    shown = cv2.medianBlur(cv2.bitwise_not(cv2.inRange(small, fill - _FLAT, fill + _FLAT)), 3)
+    shown = cv2.medianBlur(cv2.bitwise_not(cv2.inRange(_cells(rgb), fill - _FLAT, fill + _FLAT)), 3)
     if not all(line.any() for line in (shown[:4], shown[-4:], shown[:, :4], shown[:, -4:])):
-        return rgb
+        return None
     hull = cv2.convexHull(cv2.findNonZero(shown))
     inside = cv2.fillConvexPoly(np.zeros_like(shown), hull, [255])
     rim = cv2.erode(inside, SQUARE) - cv2.erode(inside, SQUARE, iterations=4)
@@ -29,11 +49,8 @@ def without_corners(rgb: Array) -> Array:
         or not 0.4 < inside.mean() / 255 < 0.98
         or cv2.mean(shown, rim)[0] < 0.85 * 255
     ):
-        return rgb
-    kept = cv2.max(cv2.min(inside, shown), cv2.erode(inside, SQUARE, iterations=3))
-    outside = cv2.dilate(cv2.bitwise_not(kept), SQUARE, iterations=2)
-    paper = cv2.resize(cv2.inpaint(small, outside, 3, cv2.INPAINT_TELEA), rgb.shape[1::-1])
-    return cv2.copyTo(paper, cv2.resize(outside, rgb.shape[1::-1]), rgb.copy())
+        return None
+    return cv2.max(cv2.min(inside, shown), cv2.erode(inside, SQUARE, iterations=3))
 
 
 def _is_rectangle(hull: Array, shape: tuple[int, ...]) -> bool:

@@ -1,0 +1,1 @@
+"""What a sheet shows besides its species: its barcodes, its scale and its single leaves."""

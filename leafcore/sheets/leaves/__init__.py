@@ -1,0 +1,1 @@
+"""The whole, unobstructed blades of a mounted plant."""
