@@ -6,10 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from leafcore.extraction import find_leaves, segment
     from leafcore.model.files import load_model
+    from leafcore.sheets.reading import read_barcodes, read_scale
     from leafcore.training.estimator import make_classifier
     from leafcore.transformer import LeafFeatures
 
-__all__ = ["LeafFeatures", "find_leaves", "load_model", "make_classifier", "segment"]
+__all__ = [
+    "LeafFeatures",
+    "find_leaves",
+    "load_model",
+    "make_classifier",
+    "read_barcodes",
+    "read_scale",
+    "segment",
+]
 
 # Imported on first use, so that `leafflow --help` does not wait for scikit-learn.
 _MODULES = {
@@ -17,6 +26,8 @@ _MODULES = {
     "find_leaves": "leafcore.extraction",
     "load_model": "leafcore.model.files",
     "make_classifier": "leafcore.training.estimator",
+    "read_barcodes": "leafcore.sheets.reading",
+    "read_scale": "leafcore.sheets.reading",
     "segment": "leafcore.extraction",
 }
 

@@ -1,6 +1,5 @@
 """One path from an image to its features: decode, segment, prepare, describe."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ import numpy as np
 from leafcore.arrays import Array, Mask
 from leafcore.errors import ImageError, NoPlantError
 from leafcore.images.copies import signature
-from leafcore.images.decoding import ImageInput, Picture, decode, decode_mask
+from leafcore.images.decoding import ImageInput, Picture, decode, decode_mask, name_of, naming
 from leafcore.images.files import failing_alone
 from leafcore.parts import BatchedDescriptor, Segmentation
 from leafcore.recipes import Recipe, RecipeInput, load_recipe
@@ -54,13 +53,15 @@ def segment(image: ImageInput, recipe: RecipeInput = "leaf") -> Mask:
     >>> mask.shape, bool(mask[100, 150]), bool(mask[10, 10])
     ((200, 300), True, False)
     """
-    return _segmentation(image, load_recipe(recipe)).mask
+    recipe = load_recipe(recipe)
+    with naming(image):
+        return find_mask(image, recipe)[1].mask
 
 
 def find_leaves(image: ImageInput, recipe: RecipeInput = "leaf") -> Array:
     """Integer labels over the same frame as `segment`: 0 is no leaf, 1 the largest, and so on.
 
-    A compound leaf has one number. On a sheet, each separate piece of the plant has.
+    A compound leaf has one number. On a sheet, only the blades that are whole and in plain view have one.
 
     >>> from leafcore.images.drawing import SPECIES, draw_leaf
     >>> labels = find_leaves(np.hstack([draw_leaf(species, 0, 300) for species in (SPECIES[-1], SPECIES[1])]))
@@ -68,15 +69,13 @@ def find_leaves(image: ImageInput, recipe: RecipeInput = "leaf") -> Array:
     ((300, 600), 2)
     """
     recipe = load_recipe(recipe)
-    return _pieces(_segmentation(image, recipe), recipe).astype(np.int32)
+    with naming(image):
+        picture, found = find_mask(image, recipe)
+        if recipe.subject != "sheet":
+            return found.labels.astype(np.int32)
+        from leafcore.sheets.leaves.search import find_blades
 
-
-def _segmentation(image: ImageInput, recipe: Recipe) -> Segmentation:
-    try:
-        with failing_alone():
-            return find_mask(image, recipe)[1]
-    except ImageError as error:
-        raise type(error)(f"{name_of(image, 0)}: {error}") from error
+        return find_blades(picture.rgb, found.mask).labels
 
 
 def _pieces(found: Segmentation, recipe: Recipe) -> Array:
@@ -154,11 +153,6 @@ def shows_sheet(image: ImageInput) -> bool:
     from leafcore.segmentation.sheet.detection import looks_like_sheet
 
     return bool(looks_like_sheet(decode(image, 512)))
-
-
-def name_of(image: ImageInput, position: int) -> str:
-    """What to call an image in a message: its path, if it has one."""
-    return os.fspath(image) if isinstance(image, str | os.PathLike) else f"image {position}"
 
 
 def _measure(

@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import cv2
@@ -9,7 +11,7 @@ import numpy as np
 
 from leafcore.arrays import Array, Mask
 from leafcore.errors import ImageError
-from leafcore.images.files import Frame, check_pixels, halving_factor, read_frame, squared
+from leafcore.images.files import Frame, check_pixels, failing_alone, halving_factor, read_frame, squared
 from leafcore.images.pixels import averageable, checked_array, is_deep, reduced, to_srgb
 
 type ImageInput = str | os.PathLike[str] | bytes | Array
@@ -41,6 +43,21 @@ class Picture:
     original_size: tuple[int, int]
     dpi: float | None
     source: ImageInput
+
+
+def name_of(image: ImageInput, position: int) -> str:
+    """What to call an image in a message: its path, if it has one."""
+    return os.fspath(image) if isinstance(image, str | os.PathLike) else f"image {position}"
+
+
+@contextmanager
+def naming(image: ImageInput) -> Iterator[None]:
+    """Put the image's name before any ImageError of the block, a lack of memory included."""
+    try:
+        with failing_alone():
+            yield
+    except ImageError as error:
+        raise type(error)(f"{name_of(image, 0)}: {error}") from error
 
 
 def decode(image: ImageInput, size: int) -> Picture:
@@ -78,9 +95,16 @@ class Detail:
     dpi: float | None
 
     @property
-    def stretch(self) -> Array:
+    def stretch(self) -> tuple[float, float]:
         """The original's pixels per pixel of `grey`, across and down."""
-        return np.divide(self.original_size, self.grey.shape[::-1])  # type: ignore[no-any-return]
+        return self.original_size[0] / self.grey.shape[1], self.original_size[1] / self.grey.shape[0]
+
+    def in_original(self, places: Iterable[complex]) -> list[tuple[float, float]]:
+        """The x and y in the original of places in `grey`, which are x + iy."""
+        across, down = self.stretch
+        return [
+            (round(place.real * across, 1), round(place.imag * down, 1)) for place in map(complex, places)
+        ]
 
 
 def decode_detail(image: ImageInput) -> Detail:
@@ -98,7 +122,9 @@ def decode_detail(image: ImageInput) -> Detail:
         if mode != "L":
             array = cv2.cvtColor(to_srgb(array, mode, None)[0], cv2.COLOR_RGB2GRAY)
     if true_size != frame.size:
-        array = cv2.resize(array, [math.ceil(side / factor) for side in true_size], interpolation=cv2.INTER_AREA)
+        array = cv2.resize(
+            array, [math.ceil(side / factor) for side in true_size], interpolation=cv2.INTER_AREA
+        )
     return Detail(np.ascontiguousarray(_upright(array, frame.orientation)), *_size_and_dpi(frame))
 
 

@@ -17,8 +17,8 @@ from leafcore.classifiers.predictors import (
     squashed,
 )
 from leafcore.errors import ImageError, InputError
-from leafcore.extraction import extract, name_of
-from leafcore.images.decoding import ImageInput
+from leafcore.extraction import extract
+from leafcore.images.decoding import ImageInput, name_of
 from leafcore.model.answers import (
     RANKED_FOR_A_MEAN,
     Identification,

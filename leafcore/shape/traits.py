@@ -1,6 +1,7 @@
 """Sizes and shape ratios of each leaf, in the pixels of the original image."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cv2
@@ -46,19 +47,33 @@ class Measurements(list[dict[str, float]]):
     dpi: float | None = None
 
 
-def measure_pieces(picture: Picture, labels: Array, mask: ImageInput | None) -> Measurements:
-    """Measure each of the pieces that `labels` numbers from 1, in that order.
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A piece's `traits`, and its `mask` in a close `view`.
 
-    Its edge is traced again at as fine a resolution as it needs, in the user's `mask` if there is one.
+    The view's pixel at x and y has its centre at `corner + (x, y) * pixel` in the original image.
     """
-    rows, pieces = Measurements(), range(1, int(labels.max()) + 1)
+
+    traits: dict[str, float]
+    mask: Mask
+    view: Array
+    corner: Array
+    pixel: Array
+
+
+def measure_pieces(picture: Picture, labels: Array, mask: ImageInput | None) -> Measurements:
+    """Measure each of the pieces that `labels` numbers from 1, in that order."""
+    rows = Measurements(piece.traits for piece in trace_pieces(picture, labels, int(labels.max()), mask))
     rows.dpi = picture.dpi
-    if pieces:
-        zooms = [_zoom_needed(labels == piece) for piece in pieces]
-        pixels = _finer_pixels(picture, mask, max(zooms))
-        for piece, zoom in zip(pieces, zooms, strict=True):
-            rows.append(_measure_piece(labels, piece, pixels, zoom, picture.original_size))
     return rows
+
+
+def trace_pieces(picture: Picture, labels: Array, count: int, mask: ImageInput | None) -> Iterator[Traced]:
+    """The first `count` pieces. Each edge is traced again, as finely as it needs, in the user's `mask` if any."""
+    if zooms := [_zoom_needed(labels == piece) for piece in range(1, count + 1)]:
+        pixels = _finer_pixels(picture, mask, max(zooms))
+        for piece, zoom in enumerate(zooms, 1):
+            yield _trace_piece(labels, piece, pixels, zoom, picture.original_size)
 
 
 def number_pieces(mask: Mask) -> Array:
@@ -97,9 +112,9 @@ def _finer_pixels(picture: Picture, mask: ImageInput | None, zoom: float) -> Arr
     return finer.rgb if finer.alpha is None else np.dstack([finer.rgb, finer.alpha])
 
 
-def _measure_piece(
+def _trace_piece(
     labels: Array, piece: int, pixels: Array, zoom: float, original_size: tuple[int, int]
-) -> dict[str, float]:
+) -> Traced:
     x, y, width, height = cv2.boundingRect((labels == piece).view(np.uint8))
     scale = np.array(pixels.shape[1::-1]) / labels.shape[::-1]
     start = np.maximum((np.array([x, y]) - 3 * BAND) * scale, 0).astype(int)
@@ -132,4 +147,6 @@ def _measure_piece(
     pixel = step * math.sqrt(math.prod(original_size) / math.prod(pixels.shape[:2]))
     sizes = {trait.name: getattr(shape, trait.name) * pixel**trait.power for trait in _SIZES}
     centre = (np.argwhere(labels == piece).mean(axis=0)[::-1] + 0.5) * original_size / labels.shape[::-1]
-    return sizes | shape.ratios() | dict(zip(POSITION, centre.round().tolist(), strict=True))
+    traits = sizes | shape.ratios() | dict(zip(POSITION, centre.round().tolist(), strict=True))
+    to_original = np.divide(original_size, pixels.shape[1::-1])
+    return Traced(traits, traced, view, (start + step / 2) * to_original, step * to_original)

@@ -44,7 +44,9 @@ def draw_ruler(design):
         side = ruler[::-1] if edge else ruler
 
         def fill(start, stop, depth, side=side):
-            side[: round(depth * _DRAWN), round((6 + start) * _DRAWN) : round((6 + stop) * _DRAWN)] = design.ink
+            side[: round(depth * _DRAWN), round((6 + start) * _DRAWN) : round((6 + stop) * _DRAWN)] = (
+                design.ink
+            )
 
         if kind in BLOCKS:
             unit = BLOCKS[kind]
@@ -67,6 +69,10 @@ def with_ruler(picture, design, pixels_per_mm, centre, degrees=0.0):
     middle = ruler.shape[1] / 2, ruler.shape[0] / 2
     placing = cv2.getRotationMatrix2D(middle, degrees, pixels_per_mm / _DRAWN)
     placing[:, 2] += np.subtract(centre, middle)
-    cover = cv2.GaussianBlur(cv2.warpAffine(np.ones(ruler.shape, np.float32), placing, picture.shape[1::-1]), (0, 0), 0.5)
+    cover = cv2.GaussianBlur(
+        cv2.warpAffine(np.ones(ruler.shape, np.float32), placing, picture.shape[1::-1]), (0, 0), 0.5
+    )
     laid = cv2.warpAffine(ruler, placing, picture.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
-    return (picture + cover[..., None] * (laid[..., None] - picture.astype(np.float32))).round().astype(np.uint8)
+    return (
+        (picture + cover[..., None] * (laid[..., None] - picture.astype(np.float32))).round().astype(np.uint8)
+    )

@@ -5,7 +5,7 @@ import numpy as np
 
 from leafcore.arrays import Array, Mask
 from leafcore.images.morphology import SQUARE, components
-from leafcore.sheets.leaves.regions import depth_of
+from leafcore.sheets.leaves.tissue import depth_of
 
 
 def blade_in(region: Mask, plant: Mask, narrowest: float) -> Mask:
@@ -15,9 +15,11 @@ def blade_in(region: Mask, plant: Mask, narrowest: float) -> Mask:
     """
     depth = depth_of(region)
     body = _largest(_opened(depth, narrowest))
+    if not body.any():
+        return body
     reach = depth_of(~body)
     elsewhere = cv2.dilate((plant & ~region).view(np.uint8), SQUARE).view(bool)
-    count, parts = components((region & (reach > 1.5)).view(np.uint8))
+    _, parts = components((region & (reach > 1.5)).view(np.uint8))
     blade = region.copy()
     for number in np.unique(parts[elsewhere | (reach > narrowest + 2)]).tolist():
         part = parts == number
@@ -30,7 +32,11 @@ def blade_in(region: Mask, plant: Mask, narrowest: float) -> Mask:
 
 def _tapers(reach: Array) -> bool:
     """From each pixel's distance to the body: whether a part narrows all the way, as a tip does."""
-    near, middle, far = np.histogram(reach, np.array([0.1, 0.4, 0.65, 0.9]) * reach.max())[0] / (0.3, 0.25, 0.25)
+    near, middle, far = np.histogram(reach, np.array([0.1, 0.4, 0.65, 0.9]) * reach.max())[0] / (
+        0.3,
+        0.25,
+        0.25,
+    )
     stubby = len(reach) > 0.45 * reach.max() ** 2
     return bool(stubby or (far < 0.75 * middle and far < 0.5 * near))
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from leafcore.arrays import Array, Mask
-from leafcore.sheets.scale.strips import Strip
+from leafcore.images.strips import Strip
 
 MANY_STEPS = 20
 """So many even steps are no accident, however blurred."""
@@ -86,13 +86,19 @@ def examine(grey: Array, run: Run, row_height: int, may_turn: bool = True) -> Gr
     centres = margin + period * np.arange(run.count)
 
     def ink(reach: int) -> Array:
-        strip = Strip(run.start - complex(margin, reach) * along, along, centres[-1] + margin + 1, 2 * reach + 1)
+        strip = Strip(
+            run.start - complex(margin, reach) * along, along, centres[-1] + margin + 1, 2 * reach + 1
+        )
         return np.multiply(strip.cut(grey), run.sign, dtype=np.float32)
 
     likeness = _likeness(ink(row_height // 2).mean(axis=0), centres, run)
     if likeness < _LEAST_LIKENESS:
         return None
-    around = ink(round(np.clip(12 * period, 0.012 * side, max(period, (0.1 if run.count > _FEW_MARKS else 0.04) * side))))
+    around = ink(
+        round(
+            np.clip(12 * period, 0.012 * side, max(period, (0.1 if run.count > _FEW_MARKS else 0.04) * side))
+        )
+    )
     beside = period / 2 if run.blocks else min(period / 2, run.width + 1)
     contrast = _at(around, centres) - np.maximum(_at(around, centres - beside), _at(around, centres + beside))
     typical = np.median(contrast, axis=1)
@@ -126,7 +132,9 @@ def examine(grey: Array, run: Run, row_height: int, may_turn: bool = True) -> Gr
         exact = even and likeness > _EXACT_TICKS and run.width < period / 4
         own = contrast[top:bottom].mean(axis=0)
         grouping = group_ticks(contrast / np.maximum(own, 0.4 * np.median(own) + 1e-6))
-    return Graduation(start, step, steps, *grouping, error, exact, exact and _is_decimal(grey, start, step, steps))
+    return Graduation(
+        start, step, steps, *grouping, error, exact, exact and _is_decimal(grey, start, step, steps)
+    )
 
 
 def _repeats(around: Array, period: float, own: slice) -> Mask:
@@ -211,7 +219,10 @@ def _likeness(profile: Array, centres: Array, run: Run) -> float:
         cells /= cells.std(axis=1, keepdims=True) + 1e-6
     typical = np.median(cells, axis=0)
     # A slanting edge, sampled along a row, rises and falls too. Blocks are flat.
-    if run.blocks and np.mean(np.abs(typical - (typical.max() + typical.min()) / 2) < np.ptp(typical) / 4) > 0.28:
+    if (
+        run.blocks
+        and np.mean(np.abs(typical - (typical.max() + typical.min()) / 2) < np.ptp(typical) / 4) > 0.28
+    ):
         return 0.0
     # Beyond its first and last marks, the ruler may end.
     for end, outside in ((0, phases < -run.width / 2 - 2), (-1, phases > run.width / 2 + 2)):

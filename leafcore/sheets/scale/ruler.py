@@ -1,5 +1,6 @@
 """The ruler in an image."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -40,9 +41,8 @@ def find_ruler(detail: Detail) -> Ruler | None:
             break
     if reading is None:
         return None
-    across, down = (zoom * detail.stretch).tolist()
-    places = [((place.real + 0.5) * across, (place.imag + 0.5) * down) for place in _centimetres(reading)]
-    return Ruler(float(reading.pixels_per_mm * (across * down) ** 0.5), places)
+    places = detail.in_original((place + 0.5 + 0.5j) * zoom for place in _centimetres(reading))
+    return Ruler(float(reading.pixels_per_mm * zoom * math.prod(detail.stretch) ** 0.5), places)
 
 
 def _paper_length(grey: Array) -> float:
@@ -52,7 +52,9 @@ def _paper_length(grey: Array) -> float:
     small = cv2.cvtColor(cv2.resize(grey, size), cv2.COLOR_GRAY2RGB)
     picture = turned_picture(small)
     paper = cv2.min(find_paper(small).extent, picture)
-    lengths = [max(cv2.minAreaRect(cv2.findNonZero(part))[1]) if part.any() else 0 for part in (paper, picture)]
+    lengths = [
+        max(cv2.minAreaRect(cv2.findNonZero(part))[1]) if part.any() else 0 for part in (paper, picture)
+    ]
     return max(lengths[0], _LEAST_PAPER * lengths[1]) / shrink
 
 

@@ -42,7 +42,9 @@ def find_runs(rows: Array) -> Array:
         for turn in range(1 if sign > 0 else 2, turn_count - 1, 2):
             at = turns[turn]
             top = sign * np.float64(values[at])
-            beside = max(sign * np.float64(values[turns[turn - 1]]), sign * np.float64(values[turns[turn + 1]]))
+            beside = max(
+                sign * np.float64(values[turns[turn - 1]]), sign * np.float64(values[turns[turn + 1]])
+            )
             if top <= beside:
                 continue
             half = sign * (top + beside) / 2

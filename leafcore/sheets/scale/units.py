@@ -74,7 +74,8 @@ def choose_reading(
     readings = [
         reading
         for graduation in graduations
-        if graduation.steps >= (_FEWEST_STEPS if graduation.exact else MANY_STEPS if graduation.groups else math.inf)
+        if graduation.steps
+        >= (_FEWEST_STEPS if graduation.exact else MANY_STEPS if graduation.groups else math.inf)
         for reading in _readings(graduation, graduations)
         if _FRAME_MM[0] < frame / reading.pixels_per_mm < _FRAME_MM[1]
     ]
@@ -82,7 +83,9 @@ def choose_reading(
     fitting = [reading for reading in readings if _fits_sheet(reading, paper())]
     if proven := [reading for reading in readings if reading.is_proven]:
         most = max(reading.support for reading in proven)
-        best = _best([reading for reading in fitting if reading.is_proven and reading.support == most] or proven)
+        best = _best(
+            [reading for reading in fitting if reading.is_proven and reading.support == most] or proven
+        )
         if best is None or _fits_sheet(best, paper()):
             return best
         # A packet beside millimetres looks just like a sheet beside tenths of an inch.
@@ -90,7 +93,9 @@ def choose_reading(
         return None if rivals and is_sheet() else best
     if plain := [reading for reading in fitting if reading.fits_only_sheets]:
         return _best(plain)
-    inches = [reading for reading in fitting if INCH in reading.inches or {INCH / 16, INCH / 4} <= reading.inches]
+    inches = [
+        reading for reading in fitting if INCH in reading.inches or {INCH / 16, INCH / 4} <= reading.inches
+    ]
     return _best(inches) if inches and is_sheet() else None
 
 
@@ -132,7 +137,9 @@ def _readings(graduation: Graduation, everything: list[Graduation]) -> Iterator[
             # The two edges of an old ruler can differ by a percent.
             metric = [other for other, step in steps.items() if step in _METRIC]
             weights = {other: other.error**-2 for other in metric or steps}
-            mean = sum(other.spacing / steps[other] * weight for other, weight in weights.items()) / sum(weights.values())
+            mean = sum(other.spacing / steps[other] * weight for other, weight in weights.items()) / sum(
+                weights.values()
+            )
             yield Reading(mean, steps, frozenset(marked & set(_METRIC)), frozenset(marked - set(_METRIC)))
 
 

@@ -1,39 +1,16 @@
 """Strips of a frame that may hold a ruler. A ruler has a long straight edge, or a line that its ticks stand on."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.images.morphology import halve, to_complex
+from leafcore.images.strips import Strip
 
 _LINES_SIDE = 620
 # As shares of the frame's longer side.
 _SHORTEST_LINE, _HALF_WIDTH, _OVERHANG = 0.04, 0.03, 0.08
 _MOST_STRIPS = 80
-
-
-@dataclass(frozen=True)
-class Strip:
-    """A turned rectangle of the frame. Places are x + iy, and `along` is the unit vector of its rows."""
-
-    corner: complex
-    along: complex
-    length: float
-    height: float
-
-    def widened(self, height: float) -> Strip:
-        """With the same middle row."""
-        return Strip(self.corner - 0.5j * (height - self.height) * self.along, self.along, self.length, height)
-
-    def cut(self, grey: Array, every: int = 1) -> Array:
-        """Its pixels, or only every so many rows of them."""
-        places = np.array([self.along, 1j * every * self.along, self.corner], complex)
-        to_frame = np.array([places.real, places.imag])
-        size = max(1, round(self.length)), max(1, round(self.height / every))
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(grey, to_frame, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def strips_along_lines(grey: Array) -> list[Strip]:
@@ -46,7 +23,9 @@ def strips_along_lines(grey: Array) -> list[Strip]:
         along, length = (end - start) / abs(end - start), abs(end - start)
         own = (edges - start) / along
         # Parallel to within about a pixel of the frame in which the edges were found.
-        shared = (np.abs(own[:, 1].imag - own[:, 0].imag) < side / _LINES_SIDE) & (np.abs(own[:, 0].imag) < half / 2)
+        shared = (np.abs(own[:, 1].imag - own[:, 0].imag) < side / _LINES_SIDE) & (
+            np.abs(own[:, 0].imag) < half / 2
+        )
         shared &= (own.real.max(axis=1) > -2 * overhang) & (own.real.min(axis=1) < length + 2 * overhang)
         first, last = own[shared].real.min() - overhang, own[shared].real.max() + overhang
         strips.append(Strip(start + complex(first, -half) * along, along, last - first, 2 * half))
