@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, repeat, starmap
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from leafcore.segmentation.quality import Quality, assess
 from leafcore.shape.traits import Measurements, measure_pieces, number_pieces
 from leafcore.specimen import Specimen
 from leafcore.threads import one_thread
+
+if TYPE_CHECKING:
+    from leafcore.sheets.leaves.measuring import SingleLeaf
 
 _NETWORK_BATCH = 16
 
@@ -146,6 +150,17 @@ def measure_traits(image: ImageInput, recipe: RecipeInput, mask: ImageInput | No
     recipe = load_recipe(recipe)
     picture, found = find_mask(image, recipe, mask)
     return measure_pieces(picture, _pieces(found, recipe), mask)
+
+
+@failing_alone()
+def measure_leaves(
+    image: ImageInput, recipe: RecipeInput, mask: ImageInput | None = None
+) -> list[SingleLeaf]:
+    """The leaves that `find_leaves` numbers on a sheet, measured. Raises ImageError if it holds no plant."""
+    from leafcore.sheets.leaves.measuring import measure_blades
+
+    picture, found = find_mask(image, load_recipe(recipe), mask)
+    return measure_blades(picture, found.mask)
 
 
 def shows_sheet(image: ImageInput) -> bool:

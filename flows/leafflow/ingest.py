@@ -1,13 +1,16 @@
 """The ingest flow: list, label, describe what is new, report."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import pyarrow as pa
 from prefect import flow
 
+from leafcore.errors import InputError
 from leafflow.context import Context, named_for_source, open_context, stage
 from leafflow.monitoring.images import show_ingest, show_worst_masks
 from leafflow.settings import Intake, Settings, load_settings
+from leafflow_tasks.extract.sheets import find_unfound_leaves, read_unread_sheets
 from leafflow_tasks.forget.rows import erase_labels_of_forgotten
 from leafflow_tasks.ingest.applying import apply_changes, merge_small_files
 from leafflow_tasks.ingest.changes import Changes, find_changes
@@ -15,8 +18,10 @@ from leafflow_tasks.ingest.counts import check_failures, count_images
 from leafflow_tasks.ingest.listing import list_collection
 from leafflow_tasks.ingest.settling import Settled, settle_collection
 from leafflow_tasks.ingest.sheet_check import refuse_sheets
+from leafflow_tasks.ingest.sheets import count_readings
+from leafflow_tasks.labels.barcodes import Barcodes, stored_barcodes
 from leafflow_tasks.labels.conflicts import conflicts_of
-from leafflow_tasks.labels.store import LabelSummary, label_collection
+from leafflow_tasks.labels.store import LabelSummary, label_by_barcodes, label_collection
 from leafflow_tasks.labels.synonyms import load_synonyms
 from leafflow_tasks.reports.ingest import worst_masks, write_ingest_report
 from leafflow_tasks.storage.uris import locate
@@ -32,26 +37,38 @@ def ingest(intake: Intake, retry_failed: bool = False, settings: Settings | None
         return ingest_stages(context, intake, retry_failed)
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """`sheets` is the listing of a collection of sheets, and `barcodes` those that its labels have heeded."""
+
+    settled: Settled
+    changes: Changes
+    labels: LabelSummary
+    sheets: pa.Table | None
+    barcodes: Barcodes
+
+
 def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) -> dict[str, Any]:
     workspace, cluster, settings = context.workspace, context.cluster, context.settings
     synonyms = load_synonyms(settings.synonyms)
-    settled, changes, labels = _planning_stages(context, intake, retry_failed)
-    collection = settled.collection
+    plan = _planning_stages(context, intake, retry_failed)
+    collection, changes = plan.settled.collection, plan.changes
     applied = stage(
         "Describe images", apply_changes, workspace, cluster, collection, changes, settings.image_timeout
     )
+    labels, sheets, read = _sheet_stages(context, plan, intake.leaves)
     counts = stage("Count", count_images, workspace, collection, changes, applied)
     if counts.forgotten:
         erase_labels_of_forgotten(workspace, collection.name)
-    result = {"collection": collection.name, "moved_from": settled.moved_from, **asdict(counts)}
-    result |= {"labels": asdict(labels), "report": None}
+    result = {"collection": collection.name, "moved_from": plan.settled.moved_from, **asdict(counts)}
+    result |= {"labels": asdict(labels), "sheets": sheets, "report": None}
     tried = len(changes.fresh)
-    del changes  # It may list millions of images, and the report needs the memory.
+    del changes, plan  # They may list millions of images, and the report needs the memory.
     result |= stage("Find conflicts", conflicts_of, workspace, collection.name, synonyms)
-    if tried or counts.removed or labels.changed:
+    if tried or len(read) or counts.removed or labels.changed:
         worst = worst_masks(collection, applied)
         result["report"] = stage(
-            "Write the report", write_ingest_report, workspace, collection, result, worst
+            "Write the report", write_ingest_report, workspace, collection, result, worst, read
         )
         show_worst_masks(collection.name, worst)
         stage("Merge small files", merge_small_files, workspace, cluster, collection, applied)
@@ -60,14 +77,14 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
     return result
 
 
-def _planning_stages(
-    context: Context, intake: Intake, retry_failed: bool
-) -> tuple[Settled, Changes, LabelSummary]:
+def _planning_stages(context: Context, intake: Intake, retry_failed: bool) -> _Plan:
     workspace, settings = context.workspace, context.settings
     options = intake.model_dump(include={"labels", "pattern", "masks", "folder_labels"})
     recipe = intake.recipe or settings.recipe
     settled = settle_collection(workspace, locate(intake.source), intake.collection, recipe, **options)
     collection = settled.collection
+    if intake.leaves and not collection.has_sheets:
+        raise InputError("single leaves are looked for on herbarium sheets; add --recipe sheet")
     with snapshot(workspace) as current:
         listing = stage("List images", list_collection, collection)
         changes = stage("Find what is new", find_changes, current, collection, listing, retry_failed)
@@ -75,7 +92,30 @@ def _planning_stages(
             context.cluster.expect(collection.parsed_recipe)
             context.cluster.start()
         refuse_sheets(collection, changes, settings.image_timeout)
+        images = listing.images
+        barcodes = stored_barcodes(workspace, current, collection, images)
         collection, labels = stage(
-            "Update labels", label_collection, workspace, current, collection, listing.images, settled.added
+            "Update labels", label_collection, workspace, current, collection, images, settled.added, barcodes
         )
-    return replace(settled, collection=collection), changes, labels
+    sheets = images if collection.has_sheets else None
+    return _Plan(replace(settled, collection=collection), changes, labels, sheets, barcodes)
+
+
+def _sheet_stages(
+    context: Context, plan: _Plan, finds_leaves: bool
+) -> tuple[LabelSummary, dict[str, int] | None, pa.ChunkedArray]:
+    """The labels with tonight's barcodes, the counts of all readings, and tonight's sources."""
+    workspace, collection = context.workspace, plan.settled.collection
+    if plan.sheets is None:
+        return plan.labels, None, pa.chunked_array([], pa.string())
+    work = workspace, context.cluster, collection, context.settings.image_timeout
+    read = stage("Read sheets", read_unread_sheets, *work)
+    labels = plan.labels
+    if read or len(plan.changes.fresh):
+        labels = stage(
+            "Join barcodes", label_by_barcodes, workspace, collection, plan.sheets, plan.barcodes, labels
+        )
+    if finds_leaves:
+        read += stage("Find leaves", find_unfound_leaves, *work)
+    sources = pa.chunked_array([*plan.changes.fresh["source"].chunks, read], pa.string())
+    return labels, count_readings(workspace, collection), sources

@@ -29,6 +29,7 @@ class Intake(_Strict):
     """What to ingest. What is left out stays as the collection remembers it, and "" forgets it.
 
     One table of `labels` is laid over those that the collection has. A list is all of them, the lowest first.
+    `leaves` also finds the single leaves of its sheets, and is not remembered.
     """
 
     source: str
@@ -38,6 +39,7 @@ class Intake(_Strict):
     pattern: str | None = None
     masks: str | None = None
     folder_labels: Literal["auto", "off"] | int | None = None
+    leaves: bool = False
 
     @field_validator("folder_labels", mode="before")
     @classmethod

@@ -6,7 +6,8 @@ from prefect import flow
 
 from leafflow.context import open_context, stage
 from leafflow.settings import Settings, load_settings
-from leafflow_tasks.export.traits import Scale, measure_collections, write_traits
+from leafflow_tasks.export.scales import Scale
+from leafflow_tasks.export.traits import measure_collections, write_traits
 from leafflow_tasks.store.collections import named_collections
 from leafflow_tasks.store.workspace import Workspace
 

@@ -29,6 +29,16 @@ _SIZES = (
     Trait("width", "extent across the major axis", 1),
 )
 TRAITS = (*_SIZES, *(Trait(name, method, 0) for name, method in geometry.RATIOS.items()))
+_BLADE_METHODS = {
+    "area": "area of the blade, without its holes and its petiole",
+    "length": "extent of the blade along its midline",
+    "width": "extent of the blade across its midline",
+}
+BLADE_TRAITS = (
+    *(Trait(trait.name, _BLADE_METHODS.get(trait.name, trait.method), trait.power) for trait in TRAITS),
+    Trait("petiole_length", "along the stalk, from the blade to where it forks or ends", 1),
+)
+"""Those of a single leaf on a sheet."""
 
 POSITION = ("centre_x_px", "centre_y_px")
 
@@ -69,7 +79,7 @@ def measure_pieces(picture: Picture, labels: Array, mask: ImageInput | None) -> 
 
 
 def trace_pieces(picture: Picture, labels: Array, count: int, mask: ImageInput | None) -> Iterator[Traced]:
-    """The first `count` pieces. Each edge is traced again, as finely as it needs, in the user's `mask` if any."""
+    """The first `count` pieces, each traced again as finely as it needs, in the user's `mask` if any."""
     if zooms := [_zoom_needed(labels == piece) for piece in range(1, count + 1)]:
         pixels = _finer_pixels(picture, mask, max(zooms))
         for piece, zoom in enumerate(zooms, 1):

@@ -8,17 +8,13 @@ from leafcore.sheets.barcodes.decoding import Barcode, find_barcodes
 from leafcore.sheets.scale.reference import find_reference, parse_reference
 from leafcore.sheets.scale.ruler import Ruler, find_ruler
 
-VERSION = 1
-"""Raised when the same bytes give another reading, so that stored sheets are read again."""
-
 
 @dataclass(frozen=True)
 class SheetReading:
-    """`size` is the upright original's width and height, and `dpi` its resolution tag."""
+    """`dpi` is the file's resolution tag."""
 
     barcodes: list[Barcode]
     ruler: Ruler | None
-    size: tuple[int, int]
     dpi: float | None
 
 
@@ -26,11 +22,11 @@ class SheetReading:
 def read_sheet(image: ImageInput) -> SheetReading:
     """Both, for the price of one decoding. Raises ImageError if the file cannot be read."""
     detail = decode_detail(image)
-    return SheetReading(find_barcodes(detail), find_ruler(detail), detail.original_size, detail.dpi)
+    return SheetReading(find_barcodes(detail), find_ruler(detail), detail.dpi)
 
 
 def read_barcodes(image: ImageInput) -> list[str]:
-    """The text of each barcode, from the top of the sheet down. `image` is a path, a file's bytes or an array.
+    """The text of each barcode, from the top down. `image` is a path, the bytes of a file, or an array.
 
     >>> import numpy as np, zxingcpp
     >>> code = zxingcpp.create_barcode("K000123", zxingcpp.BarcodeFormat.Code128).to_image(scale=2)

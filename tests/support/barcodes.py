@@ -8,7 +8,7 @@ _DRAWN = 8  # Pixels to a module, before the label is reduced.
 
 
 def with_barcode(picture, text, symbology="Code128", centre=None, module=3.0, degrees=0.0):
-    """A copy of an RGB `picture` with a printed label. `module` is the width of its narrowest bar, in pixels."""
+    """A copy of an RGB `picture` with a printed label. Its narrowest bar is `module` pixels wide."""
     code = np.array(
         zxingcpp.create_barcode(text, getattr(zxingcpp.BarcodeFormat, symbology)).to_image(scale=_DRAWN)
     )

@@ -1,4 +1,4 @@
-"""export features, catalogue, conflicts, identifications, corrections, traits and links."""
+"""export features, catalogue, conflicts, identifications, corrections, links, barcodes, traits and leaves."""
 
 from functools import partial
 from pathlib import PurePosixPath
@@ -11,6 +11,7 @@ from leafflow.cli import common
 from leafflow.server.launch import run_flow
 
 if TYPE_CHECKING:
+    from leafflow_tasks.export.scales import Scale
     from leafflow_tasks.store.workspace import Workspace
 
 app = common.command_group("Write the workspace's tables as plain files.")
@@ -22,6 +23,17 @@ Form = Annotated[
     Literal["dwc", "symbiota", "plain"],
     Option("--format", help="Darwin Core, Symbiota's determination import, or leafflow's own columns."),
 ]
+PixelsPerMm = Annotated[
+    float | None, Option("--pixels-per-mm", help="The scale of the original images. [default: their rulers']")
+]
+ScaleColumn = Annotated[
+    str | None,
+    Option("--scale-column", metavar="COLUMN", help="The label column with each image's pixels per mm."),
+]
+Scales = Annotated[
+    str | None, Option("--scales", metavar="FILE", help="A table of images and their pixels_per_mm.")
+]
+UseDpi = Annotated[bool, Option("--use-dpi", help="Trust the files' DPI tags.")]
 
 
 @app.command()
@@ -146,45 +158,107 @@ def links(
 
 
 @app.command()
+def barcodes(
+    file: File,
+    collection: common.Collections = None,
+    workspace: common.Workspace = None,
+    as_json: common.Json = False,
+) -> None:
+    """The barcodes of each sheet, with a name to give its file."""
+    from leafflow_tasks.export.barcodes import export_barcodes
+    from leafflow_tasks.store.collections import sheet_collections
+
+    opened = _open_for(file, workspace)
+    _done(export_barcodes(opened, sheet_collections(opened, collection), file), file, as_json, "barcodes")
+
+
+@app.command()
 def traits(
     file: File,
     form: Annotated[
         Literal["plain", "dwc"],
         Option("--format", help="A row per leaf, or MeasurementOrFact as a table or .zip."),
     ] = "plain",
-    pixels_per_mm: Annotated[
-        float | None, Option("--pixels-per-mm", help="The scale of the original images.")
-    ] = None,
-    scale_column: Annotated[
+    pixels_per_mm: PixelsPerMm = None,
+    scale_column: ScaleColumn = None,
+    scales: Scales = None,
+    use_dpi: UseDpi = False,
+    reference: Annotated[
         str | None,
-        Option("--scale-column", metavar="COLUMN", help="The label column with each image's pixels per mm."),
+        Option(
+            "--reference", metavar="SHAPE:MM", help="An object in each image, as square:20 or coin:23.25."
+        ),
     ] = None,
-    scales: Annotated[
-        str | None, Option("--scales", metavar="FILE", help="A table of images and their pixels_per_mm.")
-    ] = None,
-    use_dpi: Annotated[bool, Option("--use-dpi", help="Trust the files' DPI tags.")] = False,
     collection: common.Collections = None,
     workspace: common.Workspace = None,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
-    """Area, perimeter, length, width and shape of each leaf."""
-    from leafflow_tasks.export.traits import Scale
+    """Area, perimeter, length, width and shape of each leaf, or of each piece on a sheet."""
+    from leafflow_tasks.export.scales import Scale
+
+    scale = _checked(Scale(pixels_per_mm, scale_column, scales, use_dpi, reference), file, form)
+    settings = common.settings_from(workspace=workspace, scheduler=scheduler)
+    _open_for(file, workspace)
+    count = run_flow(
+        "leafflow.traits:traits", file=file, scale=scale, form=form, collections=collection, settings=settings
+    )
+    _done(count, file, as_json, "leaves or pieces")
+
+
+@app.command()
+def leaves(
+    file: File,
+    form: Annotated[
+        Literal["plain", "summary", "dwc"],
+        Option("--format", help="A row per leaf or per specimen, or MeasurementOrFact as a table or .zip."),
+    ] = "plain",
+    images: Annotated[
+        str | None, Option("--images", metavar="DIR", help="Also write cut-outs, in a folder per species.")
+    ] = None,
+    pixels_per_mm: PixelsPerMm = None,
+    scale_column: ScaleColumn = None,
+    scales: Scales = None,
+    use_dpi: UseDpi = False,
+    collection: common.Collections = None,
+    workspace: common.Workspace = None,
+    scheduler: common.Scheduler = None,
+    as_json: common.Json = False,
+) -> None:
+    """The whole, unobstructed leaves of each sheet, measured."""
+    from leafflow_tasks.export.cutouts import check_cutout_folder
+    from leafflow_tasks.export.scales import Scale
+    from leafflow_tasks.store.collections import sheet_collections
+
+    scale = _checked(Scale(pixels_per_mm, scale_column, scales, use_dpi), file, form)
+    settings = common.settings_from(workspace=workspace, scheduler=scheduler)
+    sheet_collections(opened := _open_for(file, workspace), collection)
+    if images:
+        check_cutout_folder(opened, images)
+    options = {"scale": scale, "form": form, "images": images, "collections": collection}
+    done = run_flow("leafflow.leaves:leaves", file=file, settings=settings, **options)
+    lines = [f"Wrote {done['rows']:,} leaves to {file}"]
+    if images:
+        lines.append(f"Wrote {done['pictures']:,} cut-outs to {images}")
+    if done["report"]:
+        lines.append(f"Report: {done['report']}")
+    common.say(done, as_json, lines)
+
+
+def _checked(scale: Scale, file: str, form: str) -> Scale:
+    """Catch a mistake now, before a server is started."""
+    from leafcore.sheets.scale.reference import parse_reference
     from leafflow_tasks.storage.uris import check_readable
     from leafflow_tasks.tables.writing import check_writable
 
-    if pixels_per_mm is not None and not 0 < pixels_per_mm < float("inf"):
+    if scale.pixels_per_mm is not None and not 0 < scale.pixels_per_mm < float("inf"):
         raise InputError("--pixels-per-mm must be above 0; 300 ppi is 11.81")
+    if scale.reference is not None:
+        parse_reference(scale.reference)
     if (form, (suffix := PurePosixPath(file).suffix).lower()) != ("dwc", ".zip"):
         check_writable(suffix)
-    settings = common.settings_from(workspace=workspace, scheduler=scheduler)
-    _open_for(file, workspace)
-    check_readable(*filter(None, [scales]))
-    scale = Scale(pixels_per_mm, scale_column, scales, use_dpi)
-    leaves = run_flow(
-        "leafflow.traits:traits", file=file, scale=scale, form=form, collections=collection, settings=settings
-    )
-    _done(leaves, file, as_json, "leaves or pieces")
+    check_readable(*filter(None, [scale.table]))
+    return scale
 
 
 def _open_for(file: str, workspace: str | None) -> Workspace:

@@ -94,6 +94,7 @@ def ingest(
     retry_failed: Annotated[
         bool, Option("--retry-failed", help="Read images again that failed before.")
     ] = False,
+    leaves: Annotated[bool, Option("--leaves", help="Also find the single leaves of sheets.")] = False,
     workspace: common.Workspace = None,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
@@ -101,7 +102,9 @@ def ingest(
     """Describe the new and changed images of SOURCE, and update their labels."""
     settings = settings_from(workspace=workspace, scheduler=scheduler, recipe=recipe)
     _check_names(settings)
-    intake = _intake(source, collection, labels, folder_labels=folder_labels, pattern=pattern, masks=masks)
+    intake = _intake(
+        source, collection, labels, folder_labels=folder_labels, pattern=pattern, masks=masks, leaves=leaves
+    )
     with _summary_on_failure(ingest_summary, as_json):
         result = run_flow(
             "leafflow.ingest:ingest", intake=intake, retry_failed=retry_failed, settings=settings

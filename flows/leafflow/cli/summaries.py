@@ -19,6 +19,9 @@ def ingest_summary(result: dict[str, Any]) -> Iterator[str]:
         yield f"{result['outdated']:,} images were described again, as this release measures them better."
     if result["still_failed"]:
         yield f"{result['still_failed']:,} images failed earlier; `leafflow export catalogue FILE` says why."
+    if sheets := result["sheets"]:
+        found = f"{sheets['with_barcode']:,} with a barcode, {sheets['with_scale']:,} with a scale"
+        yield f"Sheets read: {sheets['read']:,}, {found}."
     labels = result["labels"]
     yield from labels["remarks"]
     if labels["report"]:

@@ -5,7 +5,7 @@ from itertools import islice
 
 import cv2
 import numpy as np
-from zxingcpp import BarcodeFormat, read_barcodes
+from zxingcpp import BarcodeFormat, BarcodeFormats, read_barcodes
 
 from leafcore.arrays import Array
 from leafcore.images.decoding import Detail
@@ -13,11 +13,13 @@ from leafcore.images.strips import Strip
 from leafcore.sheets.barcodes.places import find_places
 
 # Plain Code 39, since its variants would rewrite a catalogue number that happens to fit them.
-_BARS = [
-    *(BarcodeFormat.Code39Std, BarcodeFormat.Code93, BarcodeFormat.Code128),
-    *(BarcodeFormat.Codabar, BarcodeFormat.ITF, BarcodeFormat.EAN13, BarcodeFormat.PDF417),
-]
-_MOSAICS = [BarcodeFormat.DataMatrix, BarcodeFormat.QRCode, BarcodeFormat.Aztec]
+_BARS = BarcodeFormats(
+    [
+        *(BarcodeFormat.Code39Std, BarcodeFormat.Code93, BarcodeFormat.Code128),
+        *(BarcodeFormat.Codabar, BarcodeFormat.ITF, BarcodeFormat.EAN13, BarcodeFormat.PDF417),
+    ]
+)
+_MOSAICS = BarcodeFormats([BarcodeFormat.DataMatrix, BarcodeFormat.QRCode, BarcodeFormat.Aztec])
 # These have no check digit, so a blurred one can be misread.
 _UNCHECKED = ("Code 39", "Codabar", "ITF")
 # Of each kind: how many places are always tried, and how many more while there is no code at all.
@@ -45,7 +47,8 @@ def find_barcodes(detail: Detail) -> list[Barcode]:
     def is_unread(place: Strip) -> bool:
         [middle] = detail.in_original([place.corner + complex(place.length, place.height) / 2 * place.along])
         return all(
-            cv2.pointPolygonTest(np.float32(code.corners), middle, False) < 0 for code in found.values()
+            cv2.pointPolygonTest(np.array(code.corners, np.float32), middle, False) < 0
+            for code in found.values()
         )
 
     bars_left, mosaics_left = filter(is_unread, bars), enumerate(filter(is_unread, mosaics))
@@ -92,7 +95,7 @@ def _sharpened(pixels: Array) -> Array:
 
 
 def _read(
-    detail: Detail, place: Strip, pixels: Array, formats: list[BarcodeFormat], zoom: tuple[int, int]
+    detail: Detail, place: Strip, pixels: Array, formats: BarcodeFormats, zoom: tuple[int, int]
 ) -> dict[str, Barcode]:
     """The codes in a place's `pixels`, enlarged by `zoom` across and down."""
     enlarged = cv2.resize(pixels, None, fx=zoom[0], fy=zoom[1], interpolation=cv2.INTER_CUBIC)

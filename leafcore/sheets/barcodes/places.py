@@ -78,10 +78,11 @@ def _mosaic_places(cells: Cells) -> Iterator[tuple[float, Strip]]:
 
 
 class Cells:
-    """A grid, `count` cells long, over a copy that is `zoom` times smaller than the frame. `side` is in the frame.
+    """A grid, `count` cells long, over a copy `zoom` times smaller than the frame, in which `side` is.
 
     `grain` is the mean square of the gradient as x + iy, so that edges cancel unless they are parallel.
-    `density` is about the share of a cell's pixels that are edge: low for a stalk or a rule. `ink` is the share of the paper's light that is lost.
+    `density` is about the share of a cell's pixels that are edge: low for a stalk or a rule.
+    `ink` is the share of the paper's light that is lost.
     """
 
     def __init__(self, small: Array, zoom: int, count: int) -> None:

@@ -9,7 +9,7 @@ from leafcore.sheets.leaves.tissue import depth_of
 
 
 def blade_in(region: Mask, plant: Mask, narrowest: float) -> Mask:
-    """What is left of a `region` of the `plant` without those narrow parts that lead on, or that do not taper.
+    """A `region` of the `plant` without those narrow parts that lead on, or that do not taper.
 
     A part is narrow if no disc of the radius `narrowest` fits in.
     """

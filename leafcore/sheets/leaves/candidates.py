@@ -15,7 +15,7 @@ from leafcore.sheets.leaves.tissue import Tissue, Window, window_around, within
 
 # In pixels of a sheet that is 1,024 long: a blade of 4 mm across and 1 cm².
 _LEAST_RADIUS, _LEAST_AREA = 5, 500
-# As shares of a part's radius: what is thinner than the first is a stalk, and its border may move by the second.
+# As shares of a part's radius: what is thinner than the first is stalk, and its border moves by the second.
 _CUTS = ((0.15, 0.0), (0.35, 0.0), (0.3, 0.3), (0.3, 0.8))
 # Shares of the outline against other parts: where there is nothing to move, and no hope.
 _FREE, _BURIED = 0.05, 0.42

@@ -136,7 +136,8 @@ def _sampled(mask: Array, places: Array) -> Mask:
     """Its values at places that are x + iy. Beyond it there is nothing."""
     rows, columns = np.rint(places.imag).astype(int), np.rint(places.real).astype(int)
     within = (rows >= 0) & (rows < len(mask)) & (columns >= 0) & (columns < mask.shape[1])
-    return np.logical_and(within, mask[rows * within, columns * within])
+    values: Mask = within & (mask[rows * within, columns * within] > 0)
+    return values
 
 
 def _symmetry(filled: Array, centre: complex, moments: dict[str, float]) -> tuple[complex, float]:

@@ -9,24 +9,12 @@ import numpy as np
 from leafcore.arrays import Array, Mask
 from leafcore.images.decoding import Picture
 from leafcore.images.morphology import to_complex
-from leafcore.shape.traits import TRAITS, Traced, Trait, trace_pieces
+from leafcore.shape.traits import Traced, trace_pieces
 from leafcore.sheets.leaves.evidence import Evidence
 from leafcore.sheets.leaves.petioles import Petiole, find_petiole
 from leafcore.sheets.leaves.search import find_blades
 from leafcore.sheets.leaves.tissue import window_around
 
-VERSION = 1
-"""Raised when the same mask gives other leaves, so that those of stored sheets are found again."""
-
-_METHODS = {
-    "area": "area of the blade, without its holes and its petiole",
-    "length": "extent of the blade along its midline",
-    "width": "extent of the blade across its midline",
-}
-BLADE_TRAITS = (
-    *(Trait(trait.name, _METHODS.get(trait.name, trait.method), trait.power) for trait in TRAITS),
-    Trait("petiole_length", "along the stalk, from the blade to where it forks or ends", 1),
-)
 # An outline keeps within this share of the square root of the area.
 _OUTLINE_TOLERANCE = 0.004
 _CUTOUT_SIDE, _CUTOUT_MARGIN = 800, 0.1
@@ -58,13 +46,12 @@ def measure_blades(picture: Picture, plant: Mask) -> list[SingleLeaf]:
     ):
         petiole, outline = find_petiole(leaf, found.tissue), _outline(traced)
         # Square pixels, for a scanner that resolves one direction more finely.
-        own = to_complex((outline - traced.corner) / traced.pixel) * math.sqrt(traced.pixel.prod())
-        own /= _midline(leaf.evidence, petiole)
-        edge = math.sqrt(traced.pixel.prod())  # The outline runs through the centres of pixels.
+        pixel_side = math.sqrt(traced.pixel.prod())
+        own = to_complex((outline - traced.corner) / traced.pixel) / _midline(leaf.evidence, petiole)
         traits: dict[str, float | None] = {
             **traced.traits,
-            "length": float(np.ptp(own.real)) + edge,
-            "width": float(np.ptp(own.imag)) + edge,
+            "length": (float(np.ptp(own.real)) + 1) * pixel_side,
+            "width": (float(np.ptp(own.imag)) + 1) * pixel_side,
             "petiole_length": petiole.length * pixel if petiole and petiole.length else None,
         }
         leaves.append(SingleLeaf(traits, score, list(map(tuple, outline.round(1).tolist())), _cutout(traced)))

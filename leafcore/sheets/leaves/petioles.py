@@ -23,7 +23,7 @@ _LONG_BLADE = 1.5
 
 @dataclass(frozen=True)
 class Petiole:
-    """`base` is where it leaves the blade, as x + iy from the blade's centre. Its `length` may not be visible."""
+    """`base` is where it leaves the blade, as x + iy from its centre. The `length` may not be visible."""
 
     base: complex
     length: float | None
@@ -37,7 +37,7 @@ def find_petiole(leaf: Candidate, tissue: Tissue) -> Petiole | None:
     centre = evidence.centre + complex(leaf.window[1].start, leaf.window[0].start)
     width = 2 * (evidence.area / evidence.slenderness / np.pi) ** 0.5
     rest = tissue.plant & ~blade
-    count, contacts = components(cv2.dilate(blade.view(np.uint8), SQUARE) & rest)
+    count, contacts = components(cv2.dilate(blade.view(np.uint8), SQUARE) * rest)
     found = []
     for number in range(1, count):
         start = contacts == number

@@ -1,4 +1,4 @@
-"""Parts of a plant that may each be a leaf: it is cut at its necks, and the parts are joined again in turn."""
+"""Parts of a plant that may each be a leaf: it is cut at its necks, and the parts are joined in turn."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from leafcore.sheets.leaves.tissue import Tissue, Window, depth_of, window_aroun
 _NO_NECK = 0.97
 # Lobes hang on necks that are wider than this, and leaves on narrower ones.
 _STALK_NECK = 0.2
-# A part that adds less than this share makes no new candidate, and nor does one too sprawling for its largest disc.
+# No new candidate comes of a part that adds less than this share, or that covers so many of its largest disc.
 _LEAST_GROWTH, _MOST_DISCS = 0.03, 12
 _MARGIN = 20
 

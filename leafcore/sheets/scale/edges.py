@@ -1,4 +1,4 @@
-"""Strips of a frame that may hold a ruler. A ruler has a long straight edge, or a line that its ticks stand on."""
+"""Strips that may hold a ruler. A ruler has a long straight edge, or a line that its ticks stand on."""
 
 import cv2
 import numpy as np
@@ -34,7 +34,7 @@ def strips_along_lines(grey: Array) -> list[Strip]:
 
 
 def _straight_edges(grey: Array) -> Array:
-    """(edges, 2): the places of their ends. The longest and straightest come first, and so stalks come late."""
+    """(edges, 2): the places of their ends. The longest and straightest come first, and stalks late."""
     shrink = min(1.0, _LINES_SIDE / max(grey.shape))
     small = grey
     while max(small.shape) > 2 * _LINES_SIDE and min(small.shape) > 1:

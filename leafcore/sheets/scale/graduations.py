@@ -6,6 +6,8 @@ from itertools import islice
 import numpy as np
 
 from leafcore.arrays import Array
+from leafcore.images.strips import Strip
+from leafcore.sheets.scale.edges import strips_along_lines
 from leafcore.sheets.scale.marks import MANY_STEPS, Graduation, Run, examine, is_even
 from leafcore.sheets.scale.runs import (
     BLOCKS,
@@ -16,11 +18,8 @@ from leafcore.sheets.scale.runs import (
     SCATTER,
     SIGN,
     START,
-    WIDTH,
     find_runs,
 )
-from leafcore.images.strips import Strip
-from leafcore.sheets.scale.edges import strips_along_lines
 
 # A row of the search averages this share of the frame's longer side: half a millimetre of a sheet.
 _ROW_HEIGHT = 1 / 700

@@ -44,7 +44,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Graduation:
-    """`steps` equal intervals from the place `start`: between ticks, or of blocks that are dark and light in turn.
+    """`steps` equal intervals from the place `start`: between ticks, or of dark and light blocks.
 
     `groups` tells which ticks are longer: (5, 2) if every fifth is, and every second of those longer still.
     The first of the longest is `first_long` steps from the start. `error` is the step's standard error, as a
@@ -124,9 +124,10 @@ def examine(grey: Array, run: Run, row_height: int, may_turn: bool = True) -> Gr
     step = run.step / math.hypot(1, slant)
     error = max(run.scatter, 0.08) * math.sqrt(12 / (run.count**3 - run.count)) / period
     even = bool(is_even(run.scatter, period)) and bottom - top < 1.4 * period and last - first < 2 * period
+    grouping: tuple[tuple[int, ...], int] = (), 0
     if run.blocks:
         start, step, steps = run.start - step / 4, step / 2, 2 * run.count - 1
-        exact, grouping = even and likeness > _EXACT_BLOCKS, ((), 0)
+        exact = even and likeness > _EXACT_BLOCKS
     else:
         start, steps = run.start, run.count - 1
         exact = even and likeness > _EXACT_TICKS and run.width < period / 4
@@ -142,7 +143,8 @@ def _repeats(around: Array, period: float, own: slice) -> Mask:
     turns = 2 * np.pi / period * np.arange(around.shape[1], dtype=np.float32)
     waves = np.stack([np.cos(turns), np.sin(turns)], axis=1)
     strengths = np.linalg.norm(around @ (waves - waves.mean(axis=0)), axis=1)
-    return np.greater(strengths, 0.3 * np.median(strengths[own]))
+    repeats: Mask = strengths > 0.3 * np.median(strengths[own])
+    return repeats
 
 
 def _is_decimal(grey: Array, start: complex, step: complex, steps: int) -> bool:

@@ -38,7 +38,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class FoundReference:
-    """`centres` has the x and y of each such object, and `radius` reaches their edge. All are in the original."""
+    """`centres` has the x and y of each such object in the original, and `radius` reaches their edge."""
 
     pixels_per_mm: float
     centres: list[tuple[float, float]]
@@ -90,7 +90,8 @@ def _from_background(rgb: Array) -> Array:
     bare = (apart < max(20, 2 * np.quantile(apart, 0.25))).astype(np.float32)
     blurred = cv2.GaussianBlur(np.dstack([small * bare[..., None], bare]), (0, 0), 10)
     background = cv2.resize(blurred[..., :3] / (blurred[..., 3:] + 1e-9), rgb.shape[1::-1])
-    return cv2.convertScaleAbs(np.linalg.norm(rgb - background, axis=2), alpha=3**-0.5)
+    distance: Array = cv2.convertScaleAbs(np.linalg.norm(rgb - background, axis=2), alpha=3**-0.5)
+    return distance
 
 
 def _outlines(distance: Array, level: float) -> Iterator[Array]:

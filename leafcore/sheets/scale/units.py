@@ -16,7 +16,7 @@ _HALVES = tuple(INCH / parts for parts in (32, 16, 8, 4, 2, 1))
 _TENTHS = (INCH / 10, INCH / 2, INCH)
 # The longer side of any picture of a plant, and of a sheet's paper.
 _FRAME_MM, _SHEET_MM = (20, 1000), (350, 560)
-# Marks of one length alone have less room, so that half-inches do not pass for centimetres, nor 2 cm for inches.
+# Marks of one length have less room, so that half-inches do not pass for centimetres, nor 2 cm for inches.
 _CENTIMETRE_SHEET_MM, _INCH_SHEET_MM = (360, 530), (380, 500)
 _AGREEMENT = 0.03
 _FEWEST_STEPS = 5
@@ -24,7 +24,7 @@ _FEWEST_STEPS = 5
 
 @dataclass(frozen=True)
 class Reading:
-    """A guess at the scale, with the graduations of one ruler that bear it out and their steps in millimetres.
+    """A guess at the scale, with the graduations of one ruler that bear it out and their steps in mm.
 
     `metric` and `inches` are all the lengths that those mark.
     """
@@ -61,7 +61,7 @@ class Reading:
 
     @property
     def fits_only_sheets(self) -> bool:
-        """Whether no photograph of a leaf could show the same marks. None is 40 inches long, but many are 17 cm."""
+        """Whether no photograph of a leaf could show these marks. None is 40 inches, but many are 17 cm."""
         if self.metric:
             return 10 in self.metric or {1, 5} <= self.metric or self.support >= 3
         return self.support >= 3 and self.is_long

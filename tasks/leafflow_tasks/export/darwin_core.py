@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from leafcore.errors import InputError
 from leafflow_tasks.export.archive import IS_CURRENT, write_archive
+from leafflow_tasks.export.scales import SCALE, SCALE_SOURCE, Columns
 from leafflow_tasks.labels.determinations import MACHINE
 from leafflow_tasks.tables.rows import Column
 from leafflow_tasks.tables.writing import write_table
@@ -19,6 +20,7 @@ RECORD_SQL = f"""{", ".join(RECORD_KEYS)}, extra ->> 'basisOfRecord' AS basis,
     if(regexp_full_match(record_id, '\\d+') AND record_id IS DISTINCT FROM occurrence_id
        AND record_id = (extra ->> 'occid'), record_id, NULL) AS occid"""
 """The same of the view `images`, with what only some forms have."""
+FOR_ARCHIVES = ["occid", "basis"]
 
 # Symbiota keeps 45 characters of it.
 VERIFICATION_STATUS = "machine identification, not verified"
@@ -38,6 +40,14 @@ _MEASUREMENT = pa.schema(
     (f"measurement{term}", pa.float64() if term == "Value" else pa.string())
     for term in ("ID", "Type", "Value", "Unit", "Method", "DeterminedBy", "Remarks")
 )
+_SCALE_SOURCES = {
+    "table": "from a table of scales",
+    "labels": "from the image's record",
+    "dpi": "from the file's DPI tag",
+    "reference": "from an object of known size",
+    "given": "as stated for all images",
+    "ruler": "read from the ruler in the image",
+}
 # Symbiota's import has its own names for three of the terms.
 _SYMBIOTA = {"scientificName": "sciname", IS_CURRENT: "isCurrent", "identificationID": "sourceIdentifier"}
 
@@ -58,10 +68,28 @@ def write_corrections(rows: pa.Table, stream: BinaryIO, suffix: str, symbiota: b
     return _write_determinations(table, "Curators' determinations", stream, suffix, symbiota)
 
 
-def write_measurements(rows: pa.Table, stream: BinaryIO, suffix: str) -> None:
-    """Write source, the columns of RECORD_SQL, piece, trait, value, unit and method as MeasurementOrFact."""
-    table = _keyed(rows.filter(pc.field("value").is_valid()), _MEASUREMENT, _measurement)
-    _write(table, "MeasurementOrFact", "Leaf measurements by leafflow", stream, suffix)
+def write_measurements(rows: pa.Table, columns: Columns, part: str, stream: BinaryIO, suffix: str) -> None:
+    """Write those columns as MeasurementOrFact.
+
+    `rows` also has source, the columns of RECORD_SQL, the scale with its source, and each `part`'s number.
+    """
+    about = rows.select(["source", *RECORD_KEYS, *FOR_ARCHIVES, SCALE, SCALE_SOURCE]).append_column(
+        "number", rows[part]
+    )
+    facts = []
+    for column, (trait, unit) in columns.items():
+        fact = about.append_column("value", rows[column]).filter(pc.field("value").is_valid())
+        for name, text in {"part": part, "trait": trait.name, "unit": unit, "method": trait.method}.items():
+            fact = fact.append_column(name, pa.repeat(pa.scalar(text, pa.string()), len(fact)))
+        facts.append(fact)
+    ordered = pa.concat_tables(facts).sort_by([("source", "ascending"), ("number", "ascending")])
+    _write(
+        _keyed(ordered, _MEASUREMENT, _measurement),
+        "MeasurementOrFact",
+        "Leaf measurements by leafflow",
+        stream,
+        suffix,
+    )
 
 
 def _write_determinations(
@@ -112,10 +140,15 @@ def _correction(occurrence: str, row: dict[str, Any]) -> tuple[object, ...]:
 
 
 def _measurement(_: str, row: dict[str, Any]) -> tuple[object, ...]:
+    # A sheet's second leaf is not its second piece.
+    number = row["number"] if row["part"] == "piece" else (row["part"], row["number"])
+    method = row["method"]
+    if row["unit"] in ("mm", "mm2"):
+        method += f"; at {row[SCALE]:.4g} pixels per mm, {_SCALE_SOURCES[row[SCALE_SOURCE]]}"
     return (
-        _identifier(row["source"], row["piece"], row["trait"], row["unit"]),
-        *(row["trait"], row["value"], row["unit"], row["method"], MACHINE),
-        f"piece {row['piece']} of {row['source'].rpartition('/')[2]}",
+        _identifier(row["source"], number, row["trait"], row["unit"]),
+        *(row["trait"], row["value"], row["unit"], method, MACHINE),
+        f"{row['part']} {row['number']} of {row['source'].rpartition('/')[2]}",
     )
 
 

@@ -12,16 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from leafcore.arrays import Array
-from leafcore.errors import ImageError, InputError, LeafflowError
+from leafcore.errors import ImageError, InputError, LeafflowError, NoPlantError
 from leafcore.extraction import Extraction, extract, extract_pairs
 from leafcore.recipes import Recipe
 from leafflow_tasks.cluster.isolation import Sandbox, Watchdog
 from leafflow_tasks.cluster.worker import CANNOT_SEE_WORKSPACE, this_worker, use_one_thread
 from leafflow_tasks.extract.outcomes import describe_rows
 from leafflow_tasks.extract.reading import Content
+from leafflow_tasks.extract.sheets import Row, attempt, reading_of, stored_row, write_rows
 from leafflow_tasks.storage.delta import DataFile
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.store.features import FeatureStore, key_array
+from leafflow_tasks.store.sheets import readings_table
 
 KNOWN_KEYS, FORGOTTEN_HASHES = "known-keys", "forgotten"
 # A batch is sized by the cost of earlier ones. If its own images cost far more, it hands the rest back.
@@ -30,11 +32,15 @@ _LONGEST_SECONDS = 15
 
 @dataclass(frozen=True)
 class ExtractionJob:
-    """`scratch` holds KNOWN_KEYS, the images that the store has already, and FORGOTTEN_HASHES."""
+    """`scratch` holds KNOWN_KEYS, the images that the store has already, and FORGOTTEN_HASHES.
+
+    With `reads_sheets`, the barcodes and the ruler of each new image are stored too.
+    """
 
     store: FeatureStore
     scratch: Location
     image_timeout: float
+    reads_sheets: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,9 +50,12 @@ class BatchResult:
     outcomes: pa.Table
     written: dict[DataFile, Array]
     worker: str
+    readings: list[DataFile]
 
 
-type _Describe = Callable[[Iterator[Content], ExtractionJob], Iterator[Extraction | ImageError]]
+type _Describe = Callable[
+    [Iterator[Content], ExtractionJob, list[Row | None]], Iterator[Extraction | ImageError]
+]
 
 
 def extract_batch(job: ExtractionJob, number: int, batch: pa.Table) -> BatchResult:
@@ -85,20 +94,26 @@ def _run(
     job: ExtractionJob, rows: Sequence[Mapping[str, Any]], known: Array, describe: _Describe
 ) -> BatchResult:
     deadline = time.monotonic() + _LONGEST_SECONDS
+    readings: list[Row | None] = []
     outcomes, extracted = describe_rows(
-        rows, lambda contents: describe(contents, job), known, _forgotten(job.scratch), deadline
+        rows, lambda contents: describe(contents, job, readings), known, _forgotten(job.scratch), deadline
     )
     written = {job.store.write_file(extracted): key_array([key for _, key in extracted])} if extracted else {}
-    return BatchResult(outcomes, written, this_worker())
+    read = write_rows(readings_table(job.store.workspace), readings)
+    return BatchResult(outcomes, written, this_worker(), read)
 
 
-def _quickly(contents: Iterator[Content], job: ExtractionJob) -> Iterator[Extraction | ImageError]:
+def _quickly(
+    contents: Iterator[Content], job: ExtractionJob, readings: list[Row | None]
+) -> Iterator[Extraction | ImageError]:
     with Watchdog(job.image_timeout) as watchdog:
 
         def timed() -> Iterator[tuple[bytes, bytes | None]]:
             # The clock stops while the next image is fetched: slow storage is no image's fault.
             for content in contents:
                 watchdog.start()
+                if job.reads_sheets:
+                    readings.append(stored_row(content, attempt(reading_of, content)))
                 yield content.image, content.mask
                 del content
                 watchdog.stop()
@@ -107,11 +122,17 @@ def _quickly(contents: Iterator[Content], job: ExtractionJob) -> Iterator[Extrac
         yield from extract_pairs(timed(), job.store.recipe)
 
 
-def _carefully(contents: Iterator[Content], job: ExtractionJob) -> Iterator[Extraction | ImageError]:
+def _carefully(
+    contents: Iterator[Content], job: ExtractionJob, readings: list[Row | None]
+) -> Iterator[Extraction | ImageError]:
     recipe = job.store.recipe
     with closing(Sandbox(job.image_timeout, partial(warm_up, recipe))) as sandbox:
         for content in contents:
-            yield sandbox.run(partial(_extract_one, content, job.store))
+            outcome = sandbox.run(partial(_extract_one, content, job.store))
+            # What crashes or hangs the decoder would only do so again.
+            if job.reads_sheets and isinstance(outcome, Extraction | NoPlantError):
+                readings.append(stored_row(content, sandbox.run(partial(reading_of, content))))
+            yield outcome
 
 
 def _extract_one(content: Content, store: FeatureStore) -> Extraction | ImageError:

@@ -25,6 +25,7 @@ from leafflow_tasks.store.catalogue import catalogue_table, snapshot, with_hashe
 from leafflow_tasks.store.features import FeatureStore, FeatureWriter, key_array, positions
 from leafflow_tasks.store.forgotten import forgotten_hashes
 from leafflow_tasks.store.schemas import CATALOGUE, LISTING
+from leafflow_tasks.store.sheets import readings_table
 from leafflow_tasks.tables.rows import completed, rows_matching, without
 
 _COMMIT_SECONDS = 3.0
@@ -57,6 +58,7 @@ def describe(
     images: pa.Table,
     image_timeout: float,
     record: Callable[[pa.Table], None] = lambda _: None,
+    reads_sheets: bool = False,
 ) -> int:
     """Store features for the LISTING rows whose `key` is null or not in the store yet. Returns how many.
 
@@ -74,7 +76,8 @@ def describe(
         with store.workspace.scratch() as scratch:
             (scratch / KNOWN_KEYS).write(writer.keys.tobytes())
             (scratch / FORGOTTEN_HASHES).write(" ".join(forgotten_hashes(store.workspace)).encode())
-            _extract(cluster, ExtractionJob(store, scratch, image_timeout), unread, writer, record)
+            job = ExtractionJob(store, scratch, image_timeout, reads_sheets)
+            _extract(cluster, job, unread, writer, record)
     return writer.added
 
 
@@ -87,10 +90,12 @@ def _extract(
 ) -> None:
     waiting: list[BatchResult] = []
     merging: Task | None = None
+    readings = readings_table(job.store.workspace)
 
     def commit() -> None:
         results, waiting[:] = waiting[:], []
         if results:
+            readings.commit([file for result in results for file in result.readings])
             writer.commit({file: keys for result in results for file, keys in result.written.items()})
             record(pa.concat_tables(result.outcomes for result in results).combine_chunks())
 
@@ -107,7 +112,7 @@ def _extract(
                 due = time.monotonic() + _COMMIT_SECONDS
             # Each commit takes longer the more files the table has.
             if number % _FILES_BETWEEN_MERGES == 0 and (merging is None or merging.done()):
-                merging = cluster.submit(job.store.table.merge_small_files)
+                merging = cluster.submit(_merge_small_files, job)
     except BaseException:
         # What has finished is kept if that can be done at once.
         with suppress(OSError, LeafflowError), patience(0):
@@ -118,6 +123,12 @@ def _extract(
     commit()
     if merging:
         cluster.gather([merging], "Merging small files")
+
+
+def _merge_small_files(job: ExtractionJob) -> None:
+    job.store.table.merge_small_files()
+    if job.reads_sheets:
+        readings_table(job.store.workspace).merge_small_files()
 
 
 def _check_worker_sees_source(result: BatchResult) -> None:

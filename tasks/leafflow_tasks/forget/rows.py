@@ -34,8 +34,8 @@ def erase_rows(workspace: Workspace, traces: Traces) -> int:
     workspace.upgrade()
     mark_forgotten(workspace, traces.hashes)
     workspace.copies.remove()
-    features, schema = workspace.root / "features", pa.schema({"sha256": pa.string()})
-    tables = [AppendOnlyTable(features / name, schema) for name in features.children()]
+    schema = pa.schema({"sha256": pa.string()})
+    tables = [AppendOnlyTable(location, schema) for location in workspace.tables_by_content()]
     erased = sum(table.erase(["sha256"], by_content) for table in (*tables, identifications_table(workspace)))
     erased += labels_table(workspace).erase(_KEYS, labels_of_either)
     return erased + catalogue_table(workspace).erase(_KEYS, by_content_or_place)

@@ -15,6 +15,7 @@ from leafflow_tasks.store.catalogue import catalogue_table, labels_table
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.features import FeatureStore
 from leafflow_tasks.store.schemas import CATALOGUE, FORGOTTEN
+from leafflow_tasks.store.sheets import readings_table
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import completed
 
@@ -69,7 +70,9 @@ def apply_changes(
         several = pa.concat_tables([applied.several, present.filter(pc.field("leaves") > 1)])
         applied.several = several.take(pc.sort_indices(several["path"])[:_WORST_KEPT])
 
-    applied.processed = describe(cluster, store, changes.fresh, image_timeout, record_outcomes)
+    applied.processed = describe(
+        cluster, store, changes.fresh, image_timeout, record_outcomes, reads_sheets=collection.has_sheets
+    )
     record(changes.gone, removed=True)
     return applied
 
@@ -81,6 +84,7 @@ def merge_small_files(
     tables = [catalogue_table(workspace), labels_table(workspace)]
     if applied.processed:
         tables.append(FeatureStore(workspace, collection.parsed_recipe).table)
+        tables += [readings_table(workspace)] if collection.has_sheets else []
         cluster.gather([cluster.submit(table.merge_small_files) for table in tables], "Merging small files")
     else:
         for table in tables:

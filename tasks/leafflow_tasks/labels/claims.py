@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -26,7 +26,7 @@ SCHEMA = pa.schema(
     ]
 )
 CLAIM_SCHEMA = pa.schema([("line", pa.int64()), ("key", pa.string()), ("link", pa.string()), *SCHEMA])
-_RIVALS_SHOWN = 4
+_RIVALS_SHOWN, _FEWEST_BY_CHANCE = 4, 20
 _BARCODE = re.compile(r"[A-Za-z]+[-_. ]*\d|\d{5}")
 
 
@@ -52,9 +52,9 @@ class PackedRows:
 
 
 class Dispute(NamedTuple):
-    """Why an image has no record: `rows` that disagree, or a `link` and a number that lead to two."""
+    """Why an image has no record: `rows` disagree, or its `link` or `barcode` leads to a second one."""
 
-    kind: Literal["rows", "link"]
+    kind: Literal["rows", "link", "barcode"]
     text: str
 
 
@@ -76,7 +76,7 @@ class Claims:
         self._index = index
         self._batches = PackedRows()
         self._positions, self._records = array("i"), array("q")
-        self._fits, self._by_number = array("b"), array("b")
+        self._fits, self._by_number, self._by_code = array("b"), array("b"), array("b")
 
     def add(
         self,
@@ -85,21 +85,25 @@ class Claims:
         positions: Iterable[int],
         fits: Iterable[int],
         by_number: Iterable[bool],
+        by_code: Iterable[bool],
     ) -> None:
         """Rows of CLAIM_SCHEMA, each with its record's place in the block, its image and how that fits.
 
-        `by_number` says whether the image is named for the record's catalogue number, however else it fits.
+        `by_number` says whether the image is named for the record's catalogue number, however else it fits,
+        and `by_code` whether it shows one of the record's numbers.
         """
         self._records.extend(len(self._batches) << 32 | record for record in records)
         self._positions.extend(positions)
         self._fits.extend(fits)
         self._by_number.extend(by_number)
+        self._by_code.extend(by_code)
         self._batches.append(batch)
 
-    def settle(self, source: str, report: Report) -> Settlement:
+    def settle(self, source: str, report: Report, misnamed: Mapping[str, str]) -> Settlement:
+        """`misnamed` says of some images why their name and their barcode disagree."""
         images = self._index.images
         positions, fits, records = np.array(self._positions), np.array(self._fits), np.array(self._records)
-        best = np.full(len(images), Fit.VIEW, np.int8)
+        best = np.full(len(images), max(Fit), np.int8)
         np.minimum.at(best, positions, fits)
         won = fits == best[positions]
         for claim in np.flatnonzero(won & (fits == Fit.VIEW)).tolist():
@@ -120,9 +124,10 @@ class Claims:
                 won[next((claim for claim in claims if claim["name"]), claims[0])["claim"]] = True
         for position, claims in crossed.items():
             disputes.setdefault(position, Dispute("link", f"{source}, {_crossing(claims, images[position])}"))
-        won &= ~np.isin(positions, list(disputes))
         for dispute in disputes.values():
             report(f"{dispute.text}; none of them is used")
+        disputes = self._miscoded(won, source, misnamed) | disputes
+        won &= ~np.isin(positions, list(disputes))
 
         unlabelled = np.flatnonzero(np.bincount(positions[won], minlength=len(images)) == 0).tolist()
         return Settlement(
@@ -144,6 +149,39 @@ class Claims:
             names = (self._index.images[at].rpartition("/")[2] for at in suspects)
             suspects = suspects[np.fromiter(map(_BARCODE.match, names), bool)]
         return self._by_image(np.isin(positions, suspects) & (won | by_number))
+
+    def _miscoded(self, won: Mask, source: str, misnamed: Mapping[str, str]) -> dict[int, Dispute]:
+        """Images that a name or a link gives to one record, and their barcode to another or to none."""
+        images, shown = self._index.images, self._index.shown
+        if not shown:
+            return {}
+        positions, fits = np.array(self._positions, int), np.array(self._fits, int)
+        named = won & (fits < Fit.BARCODE)
+        # One record may have both numbers.
+        vouched = set(positions[named & np.array(self._by_code, bool)].tolist())
+        disputes = {
+            at: Dispute("barcode", misnamed[image])
+            for at, image in enumerate(images)
+            if image in misnamed and at not in vouched
+        }
+        crossed = set(np.intersect1d(positions[named], positions[fits == Fit.BARCODE]).tolist()) - vouched
+        crossed = {at for at in crossed if not shown[images[at]].confirms_name}
+        # Bare numbers of two numberings coincide by chance, and then they do so on most sheets.
+        if len(crossed) > _FEWEST_BY_CHANCE and 2 * len(crossed) > sum(
+            images[at] in shown for at in positions[named]
+        ):
+            crossed = {at for at in crossed if not all(map(str.isdigit, shown[images[at]].texts))}
+        for at, claims in self._by_image(
+            np.isin(positions, list(crossed)) & (named | (fits == Fit.BARCODE))
+        ).items():
+            owner, *_, coded = sorted(claims, key=lambda claim: not named[claim["claim"]])
+            disputes[at] = Dispute(
+                "barcode",
+                f"{source}, lines {owner['line']}, {coded['line']}: its name or link is that of "
+                f"{owner['specimen']} ({owner['verbatim']!r}), but its barcode that of "
+                f"{coded['specimen']} ({coded['verbatim']!r})",
+            )
+        return disputes
 
     def _by_image(self, chosen: Mask) -> dict[int, list[dict[str, Any]]]:
         claims: dict[int, list[dict[str, Any]]] = defaultdict(list)

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from leafcore.errors import InputError
@@ -35,6 +36,16 @@ class Fit(IntEnum):
     NUMBER_RESPELT = 5
     OTHER_NUMBER = 6
     VIEW = 7
+    BARCODE = 8
+    BARCODE_OF_OTHER_NUMBER = 9
+
+
+class Shown(NamedTuple):
+    """The `texts` of a sheet's barcodes, and the `number_key` of all that they may stand for."""
+
+    texts: list[str]
+    keys: frozenset[str]
+    confirms_name: bool
 
 
 type Found = list[tuple[int, int]]
@@ -59,12 +70,16 @@ class _Groups(dict[str, int | list[int]]):
 
 
 class ImageIndex:
-    def __init__(self, images: Sequence[str], pattern: str | None) -> None:
-        self.images = images
+    """`shown` has the barcodes of some of the images."""
+
+    def __init__(
+        self, images: Sequence[str], pattern: str | None, shown: Mapping[str, Shown] | None = None
+    ) -> None:
+        self.images, self.shown = images, shown or {}
         self._pattern = _compile(pattern) if pattern else None
         self._by_stem, self._by_parent = _Groups(), _Groups()
         self._by_number, self._views = _Groups(), _Groups()
-        self._by_mark = _Groups()
+        self._by_mark, self._by_code = _Groups(), _Groups()
         self._numbered: set[str] = set()
         self._keys: list[str] = []
         for position, image in enumerate(images):
@@ -73,6 +88,8 @@ class ImageIndex:
                 self._by_parent.add(f"{folder.rpartition('/')[2]}/{stem}", position)
             if marked := MARK.search(stem):
                 self._by_mark.add(marked[1], position)
+            for key in self.shown[image].keys if image in self.shown else ():
+                self._by_code.add(key, position)
             number = self._number(position, stem)
             self._keys.append(_loose(number))
             if number:
@@ -134,6 +151,14 @@ class ImageIndex:
             found += [(Fit.NUMBER_RESPELT, position) for position in self._by_number.of(key)]
             found += self._views_of(key)
         return found
+
+    def by_barcode(self, number: str, institution: str) -> set[int]:
+        """The images that show a number. Either may have the institution's code before it."""
+        if not self._by_code or not number:
+            return set()
+        key, code = number_key(number), number_key(institution)
+        keys = (key, f"{code} {key}", key.removeprefix(f"{code} ")) if institution else (key,)
+        return {position for key in keys for position in self._by_code.of(key)}
 
     def by_identifier(self, identifier: str) -> Found:
         """The images named for an occurrence id."""
@@ -245,6 +270,11 @@ def _split(path: str) -> tuple[str, str, str]:
     folder, _, name = _fold(path).rpartition("/")
     stem, dot, suffix = name.rpartition(".")
     return (folder, stem, suffix) if dot and suffix in _SUFFIXES else (folder, name, "")
+
+
+def number_key(number: str) -> str:
+    """The same for all ways of writing a number."""
+    return _loose(_fold(number))
 
 
 def _loose(number: str) -> str:

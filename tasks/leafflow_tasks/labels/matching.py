@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from leafcore.errors import InputError, suggest
 from leafcore.taxa import is_placeholder
 from leafflow_tasks.labels.archives import Archive, is_archive, open_archive
+from leafflow_tasks.labels.barcodes import Barcodes
 from leafflow_tasks.labels.claims import CLAIM_SCHEMA, SCHEMA, Claims, Dispute, Settlement
 from leafflow_tasks.labels.columns import COLUMNS, Cells, other_names
 from leafflow_tasks.labels.determinations import GBIF_COLUMNS, NAME_COLUMNS, determine
@@ -65,6 +66,11 @@ class _Record(NamedTuple):
     def key(self) -> str | None:
         return next(filter(None, self[:8]), None)
 
+    def other_numbers(self) -> list[str]:
+        # Symbiota writes "Accession number: 123; Barcode: 456".
+        others = filter(None, self.other_catalog_numbers.replace("|", ";").split(";"))
+        return [other.rpartition(":")[2].strip() for other in others]
+
 
 @dataclass(frozen=True)
 class LabelMatch:
@@ -91,7 +97,11 @@ class LabelMatch:
 
 
 def match_labels(
-    path: Path, images: Sequence[str], pattern: str | None = None, column: str | None = None
+    path: Path,
+    images: Sequence[str],
+    pattern: str | None = None,
+    column: str | None = None,
+    barcodes: Barcodes | None = None,
 ) -> LabelMatch:
     """Label `images`, which are relative paths, from a local table, zipped archive or archive folder.
 
@@ -108,9 +118,10 @@ def match_labels(
         positions = _label_columns(archive, column)
         if column:
             archive = Archive(archive.core, [part for part in archive.extensions if part[0] != HISTORY])
-        index = ImageIndex(images, pattern)
+        barcodes = barcodes or Barcodes()
+        index = ImageIndex(images, pattern, barcodes.shown)
         join = _Join(archive, positions, index, problems)
-        settled, unmatched, links = join.run()
+        settled, unmatched, links = join.run(barcodes.misnamed)
     return LabelMatch(
         batches=settled.batches,
         images_without_row=settled.images_without_row,
@@ -143,11 +154,11 @@ class _Join:
         self._missing_links: dict[str, str | None] = {}
         self.rounded: list[str] = []
 
-    def run(self) -> tuple[Settlement, pa.Table, dict[str, str | None]]:
+    def run(self, misnamed: Mapping[str, str]) -> tuple[Settlement, pa.Table, dict[str, str | None]]:
         """Also the records that have no image, and the links that have none with their records' keys."""
         for block in self._core.blocks:
             self._join(Cells(block, self._positions))
-        settled = self._claims.settle(self._core.source, self._problems.append)
+        settled = self._claims.settle(self._core.source, self._problems.append, misnamed)
         losers = pa.Table.from_pylist(settled.outbid, _UNMATCHED).group_by(_UNMATCHED.names).aggregate([])
         unmatched = pa.concat_tables([*self._unmatched, losers]).sort_by("line")
         lost = {claim["link"]: claim["key"] for claim in (*settled.outbid, *settled.unplaced)}
@@ -169,25 +180,30 @@ class _Join:
         for offset, (line, record, media) in enumerate(rows):
             if is_rounded(record.collector_number):
                 self.rounded.append(self._rounding(line, "collector's number", record.collector_number))
-            images, numbered = self._images_of(line, record, media)
+            images, numbered, coded = self._images_of(line, record, media)
             first = min(images, key=images.__getitem__, default=0)
             for position, (fit, link, licence) in images.items():
                 row = self._row(record, position, licence, first)
                 values = (line, record.key(), link, *row, *determinations[offset])
-                claims.append((offset, position, fit, position in numbered, *values))
+                claims.append((offset, position, fit, position in numbered, position in coded, *values))
             if not images and (any(record) or determinations[offset].verbatim):
                 lines.append(line)
                 keys.append(record.key())
         self._unmatched.append(pa.table([lines, keys], schema=_UNMATCHED))
         if claims:
-            offsets, positions, fits, by_number, *cells_of_rows = zip(*claims, strict=True)
+            offsets, positions, fits, by_number, by_code, *cells_of_rows = zip(*claims, strict=True)
             taken = pa.array(offsets)
             extra = json_objects({name: cells.block.columns[at] for name, at in self._extras.items()}, taken)
             batch = pa.record_batch([*cells_of_rows, extra], schema=CLAIM_SCHEMA)
-            self._claims.add(batch, offsets, positions, fits, by_number)
+            self._claims.add(batch, offsets, positions, fits, by_number, by_code)
 
-    def _images_of(self, line: int, record: _Record, media: list[Lookup]) -> tuple[_Fittings, set[int]]:
-        """The images that fit a record, and those named for its number. Notes the links that have none."""
+    def _images_of(
+        self, line: int, record: _Record, media: list[Lookup]
+    ) -> tuple[_Fittings, set[int], set[int]]:
+        """The images that fit a record, those named for its number, and those that show one of its numbers.
+
+        Notes the links that have none.
+        """
         if record.associated_media and not media:
             references = filter(None, _MEDIA_SEPARATOR.split(record.associated_media))
             media = [look_up(self._index, [reference]) for reference in references]
@@ -201,13 +217,24 @@ class _Join:
         for link, licence, found in lookups:
             if len(found) == 1 or (found and self._is_unambiguous(line, found, by_number)):
                 _offer(images, found + self._index.views_beside(found[0][1]), link, licence)
-        if by_number:
+        by_code = self._by_barcodes(record) if self._index.shown else []
+        if by_number or by_code:
             # An image known only by its number has the licence of the record's images, if they share one.
             licences = {lookup.licence for lookup in media}
-            _offer(images, by_number, "", licences.pop() if len(licences) == 1 else "")
+            _offer(images, by_number + by_code, "", licences.pop() if len(licences) == 1 else "")
         if len(images) < (len(media) or 1):
             self._missing_links |= {lookup.link: record.key() for lookup in lookups if not lookup.found}
-        return images, numbered
+        return images, numbered, {position for _, position in by_code}
+
+    def _by_barcodes(self, record: _Record) -> Found:
+        own = record.catalog_number, record.barcode, record.occurrence_id
+        numbers = {Fit.BARCODE: own, Fit.BARCODE_OF_OTHER_NUMBER: (record.specimen, *record.other_numbers())}
+        return [
+            (fit, position)
+            for fit, some in numbers.items()
+            for number in some
+            for position in self._index.by_barcode(number, record.institution)
+        ]
 
     def _by_numbers(self, line: int, record: _Record) -> Found:
         found: Found = []
@@ -230,9 +257,8 @@ class _Join:
         found: Found = []
         if record.gbif_id:
             found += self._index.by_number(record.gbif_id, "")
-        # Symbiota writes "Accession number: 123; Barcode: 456".
-        for other in filter(None, record.other_catalog_numbers.replace("|", ";").split(";")):
-            found += self._index.by_number(other.rpartition(":")[2].strip(), record.institution)
+        for other in record.other_numbers():
+            found += self._index.by_number(other, record.institution)
         if record.occurrence_id:
             found += self._index.by_identifier(record.occurrence_id)
         return found and [(max(fit, Fit.OTHER_NUMBER), position) for fit, position in found]

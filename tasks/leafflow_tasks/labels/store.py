@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from leafflow_tasks.labels.barcodes import Barcodes, stored_barcodes
 from leafflow_tasks.labels.folders import Folders
 from leafflow_tasks.labels.links import write_links
 from leafflow_tasks.labels.tables import VALUES, Tables, read_tables
-from leafflow_tasks.store.catalogue import Snapshot, labels_table
+from leafflow_tasks.store.catalogue import Snapshot, labels_table, snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.schemas import FORGOTTEN, LABELS, LISTING
 from leafflow_tasks.store.workspace import Workspace
@@ -17,6 +19,7 @@ from leafflow_tasks.tables.writing import write_table
 _DIGEST = f"hash({', '.join(VALUES)})"
 _SAYS_SOMETHING = "coalesce(verbatim, specimen, extra, conflict) NOT NULL"
 _PROBLEMS_SHOWN = 100
+_DROPPED = "No longer read:"
 _FINDINGS = pa.schema({"problem": pa.string(), "line": pa.int64(), "key": pa.string(), "table": pa.string()})
 
 
@@ -44,16 +47,19 @@ def label_collection(
     collection: Collection,
     images: pa.Table,
     added: str | None = None,
+    barcodes: Barcodes | None = None,
 ) -> tuple[Collection, LabelSummary]:
     """Read the labels of the listed `images`, with the table `added`, and store them with the collection."""
     paths, sequence = images["path"].to_pylist(), current.next_sequence()
-    tables = read_tables(current, collection, paths, added)
+    barcodes = barcodes or Barcodes()
+    tables = read_tables(current, collection, paths, added, barcodes)
     named = current.query(f"SELECT name, count(*) FROM ({tables.sql}) WHERE name NOT NULL GROUP BY name")
     table_names = dict(zip(*(column.to_pylist() for column in named.columns), strict=True))
     folders = Folders(paths, collection.folder_labels, table_names)
-    current.stage(
-        "folder_rows", LABELS, (completed(part, LABELS) for part in folders.rows(collection.pattern))
-    )
+    # With a table, its records decide whether a name and a barcode conflict.
+    misnamed = {} if any(layer.match for layer in tables.layers) else barcodes.misnamed
+    parts = (_with_conflicts(part, misnamed) for part in folders.rows(collection.pattern))
+    current.stage("folder_rows", LABELS, (completed(part, LABELS) for part in parts))
     # Only now, so that a mistyped option is not remembered.
     collection = tables.remembered_by(collection, sequence)
     collection.save(workspace)
@@ -71,12 +77,33 @@ def label_collection(
     }
     origins = _origins(current, tables)
     given = ", ".join(f"{count:,} from {origin}" for origin, count in origins.items())
-    replaced = (f"No longer read: {name}, whose place {added} takes." for name in tables.dropped)
+    replaced = (f"{_DROPPED} {name}, whose place {added} takes." for name in tables.dropped)
     remarks = [f"Labels: {given or 'none'}.", *replaced, *folders.remarks]
     summary = LabelSummary(_store(workspace, current, collection, wanted, sequence), origins, remarks)
     if collection.tables:
         _report(workspace, current, collection, tables, summary)
     return collection, summary
+
+
+def label_by_barcodes(
+    workspace: Workspace, collection: Collection, images: pa.Table, known: Barcodes, first: LabelSummary
+) -> LabelSummary:
+    """Label the `images` again if the sheets that have been read since the `first` time have more to say."""
+    with snapshot(workspace) as current:
+        if (barcodes := stored_barcodes(workspace, current, collection, images)) == known:
+            return first
+        summary = label_collection(workspace, current, collection, images, barcodes=barcodes)[1]
+    summary.remarks += [remark for remark in first.remarks if remark.startswith(_DROPPED)]
+    summary.changed = max(summary.changed, first.changed)
+    return summary
+
+
+def _with_conflicts(rows: pa.Table, misnamed: dict[str, str]) -> pa.Table:
+    if not misnamed:
+        return rows
+    rival = pa.array(map(misnamed.get, rows["path"].to_pylist()), pa.string())
+    rows = rows.drop_columns(["conflict", "rival"]).append_column("rival", rival)
+    return rows.append_column("conflict", pc.if_else(rival.is_valid(), "barcode", None))
 
 
 def _beside_folders(tables: Tables, folders: Folders) -> str:

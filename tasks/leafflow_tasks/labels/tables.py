@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leafcore.errors import InputError
+from leafflow_tasks.labels.barcodes import Barcodes
 from leafflow_tasks.labels.claims import SCHEMA
 from leafflow_tasks.labels.columns import COLUMNS
 from leafflow_tasks.labels.matching import LabelMatch, match_labels
@@ -70,11 +71,17 @@ class Tables:
         return sql
 
 
-def read_labels(uri: str, paths: list[str], pattern: str | None, column: str | None = None) -> LabelMatch:
+def read_labels(
+    uri: str,
+    paths: list[str],
+    pattern: str | None,
+    column: str | None = None,
+    barcodes: Barcodes | None = None,
+) -> LabelMatch:
     """`match_labels` for a table or archive on a disk or in S3."""
     try:
         with stored(uri).as_local() as local:
-            return match_labels(local, paths, pattern, column)
+            return match_labels(local, paths, pattern, column, barcodes)
     except FileNotFoundError:
         raise InputError(f"{uri}: no such file; check the path") from None
 
@@ -89,14 +96,18 @@ def read_column(table: str, paths: list[str], pattern: str | None, column: str) 
     return [values.get(path) for path in paths]
 
 
-def read_tables(current: Snapshot, collection: Collection, paths: list[str], added: str | None) -> Tables:
+def read_tables(
+    current: Snapshot, collection: Collection, paths: list[str], added: str | None, barcodes: Barcodes
+) -> Tables:
     """Read all that the collection remembers, and the one `added` over them, as they are now."""
     uris = [uri for uri in collection.tables if uri != added] + ([added] if added else [])
     missing = [uri for uri in uris if uri != added and not stored(uri).exists()]
     listed = pa.table({"path": pa.array(paths, pa.string())})
     current.stage("listed_paths", listed.schema, [listed])
     layers = [
-        _staged(current, uri, f"table_{number}", read_labels(uri, paths, collection.pattern))
+        _staged(
+            current, uri, f"table_{number}", read_labels(uri, paths, collection.pattern, barcodes=barcodes)
+        )
         for number, uri in enumerate(uris)
         if uri not in missing
     ]

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from leafcore.arrays import Array
 from leafflow_tasks.ingest.applying import Applied
 from leafflow_tasks.reports.page import render
+from leafflow_tasks.reports.sheets import draw_sheets
 from leafflow_tasks.reports.thumbnails import as_uris, outlined, thumbnails
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import Collection
@@ -34,9 +37,14 @@ def worst_masks(collection: Collection, applied: Applied) -> WorstMasks:
     return WorstMasks(worst, several, pictures, applied.without_plant[:_MASKS])
 
 
-def ingest_page(
-    workspace: Workspace, collection: Collection, result: dict[str, Any], worst: WorstMasks
-) -> bytes:
+def write_ingest_report(
+    workspace: Workspace,
+    collection: Collection,
+    result: dict[str, Any],
+    worst: WorstMasks,
+    read: pa.ChunkedArray,
+) -> str:
+    """`read` has the sources that this ingest looked at."""
     with snapshot(workspace) as current:
         species = current.query(
             """SELECT coalesce(name, '(no label)') AS species, count(*) AS images FROM images
@@ -44,19 +52,15 @@ def ingest_page(
             name=collection.name,
         )
     values = {"species": species.to_pylist(), "worst": worst.rows, "pictures": as_uris(worst.pictures)}
-    return render(
+    page = render(
         "ingest.html",
         collection=collection,
         result=result,
         several=worst.several,
         without_plant=thumbnails(worst.without_plant),
+        sheets=draw_sheets(workspace, collection, read) if collection.has_sheets else [],
         **values,
     )
-
-
-def write_ingest_report(
-    workspace: Workspace, collection: Collection, result: dict[str, Any], worst: WorstMasks
-) -> str:
     report = workspace.new_report(f"ingest-{collection.name}")
-    report.write(ingest_page(workspace, collection, result, worst))
+    report.write(page)
     return report.uri

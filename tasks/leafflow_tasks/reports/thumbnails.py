@@ -75,16 +75,21 @@ def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
     leaves = [leaf.view(np.uint8) for leaf in found.masks()]
     for leaf in leaves:
         contours, _ = cv2.findContours(leaf, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        sixteenths = [(contour * 16 * scale).astype(np.int32) for contour in contours]
-        cv2.polylines(small, sixteenths, True, _HALO, 2, cv2.LINE_AA, shift=4)
-        cv2.polylines(small, sixteenths, True, _OUTLINE, 1, cv2.LINE_AA, shift=4)
+        draw_outlines(small, [contour * scale for contour in contours])
     for number, leaf in enumerate(leaves if len(leaves) > 1 else (), 1):
         x, y = cv2.minMaxLoc(cv2.distanceTransform(leaf, cv2.DIST_L1, 3))[3]
-        _write_number(small, number, round(x * scale), round(y * scale))
+        write_number(small, number, round(x * scale), round(y * scale))
     return small
 
 
-def _write_number(picture: Array, number: int, x: int, y: int) -> None:
+def draw_outlines(picture: Array, outlines: Sequence[Array]) -> None:
+    """Each has the x and y of its points."""
+    sixteenths = [(16 * outline).astype(np.int32) for outline in outlines]
+    cv2.polylines(picture, sixteenths, True, _HALO, 2, cv2.LINE_AA, shift=4)
+    cv2.polylines(picture, sixteenths, True, _OUTLINE, 1, cv2.LINE_AA, shift=4)
+
+
+def write_number(picture: Array, number: int, x: int, y: int) -> None:
     (width, height), _ = cv2.getTextSize(str(number), cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
     cv2.circle(picture, (x, y), 9, _HALO, cv2.FILLED, cv2.LINE_AA)
     corner = x - width // 2, y + height // 3

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -30,7 +31,7 @@ _ROW_GROUP_BYTES = 16_000_000
 _FILE_ROWS = 100_000
 # Below this, one request for the whole file is quicker than several for its parts.
 _READ_WHOLE_BYTES = 1_000_000
-_READERS = 16
+_READERS, _FILES_AHEAD = 16, 2
 _LOCAL_PATIENCE = 5
 # Statistics are of no use for hashes and lists. Frequent checkpoints keep the log quick to open.
 _PROPERTIES = {"delta.checkpointInterval": "10", "delta.dataSkippingNumIndexedCols": "0"}
@@ -92,6 +93,11 @@ class AppendOnlyTable:
             return name, rows.select(columns).cast(pa.schema(map(self.schema.field, columns)))
 
         return _each(read, self.files() if files is None else files)
+
+    def scan_singly(self, columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+        """`scan` that reads only a few files ahead, for columns that are too large to hold."""
+        for some in batched(self.files().items(), _FILES_AHEAD, strict=False):
+            yield from self.scan(columns, dict(some))
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Every row, in no order."""

@@ -41,6 +41,7 @@ _CORRECTED = ", ".join(
     for column in _NAMES
 )
 _RECORDED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in RECORD_COLUMNS)
+_CLAIMED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in CLAIM_COLUMNS)
 
 
 def _latest(view: str, rows: str, keys: str, among: str) -> str:
@@ -56,7 +57,7 @@ def _latest(view: str, rows: str, keys: str, among: str) -> str:
 def _labelled(files: str, labels: str) -> str:
     """What the folders and tables say of the files. A table outranks a folder."""
     return f"""
-        SELECT image.*, {_GIVEN}, {_RECORDED}, {", ".join(f"record.{column}" for column in CLAIM_COLUMNS)}
+        SELECT image.*, {_GIVEN}, {_RECORDED}, {_CLAIMED}
         FROM {files} image
         LEFT JOIN (FROM {labels} WHERE origin = 'folder') folder USING (collection, path)
         LEFT JOIN (FROM {labels} WHERE origin = 'table') record USING (collection, path)"""

@@ -49,6 +49,10 @@ class Collection:
     def parsed_recipe(self) -> Recipe:
         return parse_recipe(self.recipe)
 
+    @property
+    def has_sheets(self) -> bool:
+        return bool(self.recipe["subject"] == "sheet")
+
     def was_ingested_with(self, recipe: Recipe) -> bool:
         return not set(self.fingerprints).isdisjoint(recipe.fingerprints)
 
@@ -98,6 +102,18 @@ def named_collections(workspace: Workspace, names: list[str] | None) -> list[Col
         if name not in known:
             raise InputError(f"there is no collection {name!r}; {suggest(name, known)}")
     return [known[name] for name in dict.fromkeys(names or without_demos(list(known)))]
+
+
+def sheet_collections(workspace: Workspace, names: list[str] | None) -> list[Collection]:
+    """`named_collections` that hold herbarium sheets."""
+    advice = "run `leafflow ingest SOURCE --recipe sheet` first"
+    chosen = named_collections(workspace, names)
+    if names and (others := [collection.name for collection in chosen if not collection.has_sheets]):
+        raise InputError(f"the collection {others[0]!r} was not ingested as sheets; {advice}")
+    sheets = [collection for collection in chosen if collection.has_sheets]
+    if not (sheets := sheets or [other for other in all_collections(workspace) if other.has_sheets]):
+        raise InputError(f"no collection holds herbarium sheets; {advice}")
+    return sheets
 
 
 def without_demos(names: Sequence[str]) -> list[str]:

@@ -41,10 +41,9 @@ def collection_summaries(workspace: Workspace) -> list[dict[str, Any]]:
 
 def compact(workspace: Workspace, older_than_hours: int) -> dict[str, int]:
     """Merge small files, and delete those that nothing has used for so long. No row is ever dropped."""
-    features = workspace.root / "features"
     tables = [catalogue_table(workspace), labels_table(workspace), identifications_table(workspace)]
     # Merging takes the columns from the table's own log.
-    tables += [AppendOnlyTable(features / name, pa.schema([])) for name in features.children()]
+    tables += [AppendOnlyTable(location, pa.schema([])) for location in workspace.tables_by_content()]
     merged = sum(table.merge_small_files(tolerated=1) for table in tables)
     removed = sum(table.remove_abandoned(older_than_hours) for table in tables)
 

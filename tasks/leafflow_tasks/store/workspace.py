@@ -59,6 +59,11 @@ class Workspace:
         """Saves searching for near-duplicates again. It can be deleted."""
         return self.root / "copies.json"
 
+    def tables_by_content(self) -> list[Location]:
+        """Those of features, and of what has been read from sheets. Each has the column `sha256`."""
+        folders = self.root / "features", self.root / "sheets"
+        return [folder / name for folder in folders for name in folder.children()]
+
     @property
     def scratch_root(self) -> Location:
         return self.root / "scratch"

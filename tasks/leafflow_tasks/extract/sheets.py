@@ -1,0 +1,175 @@
+"""Has workers read the barcodes, ruler and single leaves of sheets, for those that the store lacks."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from leafcore.errors import ImageError, LeafflowError, OutOfMemoryError
+from leafcore.extraction import measure_leaves
+from leafcore.recipes import Recipe
+from leafcore.sheets.reading import read_sheet
+from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.cluster.dispatch import map_batches
+from leafflow_tasks.cluster.isolation import Sandbox, Watchdog
+from leafflow_tasks.cluster.worker import use_one_thread
+from leafflow_tasks.extract.reading import Content, read_ahead
+from leafflow_tasks.storage.delta import AppendOnlyTable, DataFile
+from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.retries import patience
+from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.collections import Collection
+from leafflow_tasks.store.sheets import leaves_table, readings_table
+from leafflow_tasks.store.workspace import Workspace
+
+type Row = dict[str, Any]
+
+_COMMIT_SECONDS = 10.0
+
+
+def reading_of(content: Content) -> Row:
+    """The values of READINGS. Raises ImageError."""
+    reading = read_sheet(content.image)
+    ruler = reading.ruler and {
+        "ruler_pixels_per_mm": reading.ruler.pixels_per_mm,
+        "centimetres": reading.ruler.centimetres,
+    }
+    return {"barcodes": list(map(asdict, reading.barcodes)), "dpi": reading.dpi, **(ruler or {})}
+
+
+def _leaves_of(recipe: Recipe, content: Content) -> Row:
+    """The values of LEAVES. Raises ImageError."""
+    leaves = measure_leaves(content.image, recipe, content.mask)
+    return {
+        "leaves": [{**leaf.traits, "score": leaf.score, "outline": leaf.outline} for leaf in leaves],
+        "cutouts": [leaf.cutout for leaf in leaves],
+    }
+
+
+def stored_row(content: Content, outcome: Row | ImageError) -> Row | None:
+    """An image's fault is stored too, so that it is not tried each night. Lack of memory is not its own."""
+    if isinstance(outcome, OutOfMemoryError):
+        return None
+    values = {"fault": str(outcome)} if isinstance(outcome, ImageError) else outcome
+    return {"sha256": content.sha256, "key": content.key, **values}
+
+
+def write_rows(table: AppendOnlyTable, rows: list[Row | None]) -> list[DataFile]:
+    """Uncommitted, and only if there are any."""
+    done = pa.Table.from_pylist(list(filter(None, rows)), table.schema)
+    return [table.write_file(done)] if len(done) else []
+
+
+def attempt(work: Callable[[Content], Row], content: Content) -> Row | ImageError:
+    try:
+        return work(content)
+    except ImageError as error:
+        return type(error)(str(error))
+
+
+def read_unread_sheets(
+    workspace: Workspace, cluster: Cluster, collection: Collection, timeout: float
+) -> list[str]:
+    """Those that were described without being read, as by an earlier release. Returns their sources."""
+    return _fill(
+        workspace, cluster, collection, "Reading sheets", readings_table(workspace), reading_of, timeout
+    )
+
+
+def find_unfound_leaves(
+    workspace: Workspace, cluster: Cluster, collection: Collection, timeout: float
+) -> list[str]:
+    """Search the sheets that have not been searched yet. Returns their sources."""
+    recipe = collection.parsed_recipe
+    table, work = leaves_table(workspace, recipe), partial(_leaves_of, recipe)
+    return _fill(workspace, cluster, collection, "Finding leaves", table, work, timeout)
+
+
+@dataclass(frozen=True)
+class _Job:
+    work: Callable[[Content], Row]
+    location: Location
+    schema: pa.Schema
+    scratch: Location
+    timeout: float
+
+
+def _fill(
+    workspace: Workspace,
+    cluster: Cluster,
+    collection: Collection,
+    stage: str,
+    table: AppendOnlyTable,
+    work: Callable[[Content], Row],
+    timeout: float,
+) -> list[str]:
+    """The table's first column says which images it has."""
+    identity = table.schema.names[0]
+    with snapshot(workspace) as current:
+        missing = current.query(
+            f"""FROM (SELECT DISTINCT ON ({identity}) source, size, mask, key FROM catalogue
+                      ANTI JOIN known USING ({identity}) WHERE collection = $name AND reason IS NULL
+                      ORDER BY {identity}, source) ORDER BY source""",
+            known=table.read([identity]),
+            name=collection.name,
+        )
+    if not len(missing):
+        return []
+    waiting: list[DataFile] = []
+    due = time.monotonic() + _COMMIT_SECONDS
+    with workspace.scratch() as scratch:
+        job = _Job(work, table.location, table.schema, scratch, timeout)
+        try:
+            for files in map_batches(cluster, stage, _fill_batch, job, missing):
+                waiting += files
+                if time.monotonic() > due:
+                    table.commit(waiting)
+                    waiting, due = [], time.monotonic() + _COMMIT_SECONDS
+        except BaseException:
+            # What has finished is kept if that can be done at once.
+            with suppress(OSError, LeafflowError), patience(0):
+                table.commit(waiting)
+            raise
+    table.commit(waiting)
+    cluster.gather([cluster.submit(AppendOnlyTable(table.location, table.schema).merge_small_files)], stage)
+    sources: list[str] = missing["source"].to_pylist()
+    return sources
+
+
+def _fill_batch(job: _Job, number: int, batch: pa.Table) -> list[DataFile]:
+    use_one_thread()
+    # The mark outlives a worker that dies, and so tells the next attempt to be careful.
+    careful = not (job.scratch / f"started-{number}").create(b"")
+    try:
+        rows = list(_carefully(job, batch) if careful else _quickly(job, batch))
+    except LeafflowError, OSError:
+        raise
+    except Exception:
+        rows = list(_carefully(job, batch))
+    return write_rows(AppendOnlyTable(job.location, job.schema), rows)
+
+
+def _unchanged(batch: pa.Table) -> Iterator[Content]:
+    """A file that has changed or gone since its ingest waits for the next."""
+    rows = batch.to_pylist()
+    for row, content in zip(rows, read_ahead(rows), strict=True):
+        if isinstance(content, Content) and content.key == row["key"]:
+            yield content
+
+
+def _quickly(job: _Job, batch: pa.Table) -> Iterator[Row | None]:
+    with Watchdog(job.timeout) as watchdog:
+        for content in _unchanged(batch):
+            watchdog.start()
+            yield stored_row(content, attempt(job.work, content))
+            watchdog.stop()
+
+
+def _carefully(job: _Job, batch: pa.Table) -> Iterator[Row | None]:
+    with closing(Sandbox(job.timeout, use_one_thread)) as sandbox:
+        for content in _unchanged(batch):
+            yield stored_row(content, sandbox.run(partial(job.work, content)))

@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import leafcore
+from leafcore.extraction import measure_leaves
+from leafcore.recipes import load_recipe
+from tests.support.plants import SHOOT, Leaf, blade_mask, draw_grass, draw_shoot
+
+
+def overlaps(labels, leaves):
+    """The IoU of each drawn leaf with the label of its own place in the order."""
+    masks = [blade_mask(leaf, labels.shape) for leaf in leaves]
+    return [(mask & (labels == n)).sum() / (mask | (labels == n)).sum() for n, mask in enumerate(masks, 1)]
+
+
+def test_attached_blades_are_numbered_from_the_largest_without_their_stalks():
+    labels = leafcore.find_leaves(draw_shoot(), "sheet")
+    assert labels.shape == leafcore.segment(draw_shoot(), "sheet").shape
+    assert labels.max() == len(SHOOT)
+    assert min(overlaps(labels, SHOOT)) > 0.93
+
+
+def test_their_sizes_in_the_original():
+    measured = measure_leaves(draw_shoot(pixels_per_mm=6), "sheet")
+    for found, drawn in zip(measured, SHOOT, strict=True):
+        assert found.traits["area"] / 36 == pytest.approx(drawn.area, rel=0.02)
+        assert found.traits["length"] / 6 == pytest.approx(drawn.length, rel=0.03)
+        assert found.traits["width"] / 6 == pytest.approx(drawn.width, rel=0.03)
+        # The stem covers the first two millimetres.
+        assert found.traits["petiole_length"] / 6 == pytest.approx(drawn.petiole - 2, abs=2)
+        assert cv2.contourArea(np.float32(found.outline)) == pytest.approx(found.traits["area"], rel=0.02)
+        assert 0.5 < found.score <= 1
+
+
+def test_a_blade_that_is_wider_than_long_is_measured_along_its_midrib():
+    broad = Leaf(135 + 200j, -10, length=55, width=75, petiole=25)
+    [found] = measure_leaves(draw_shoot([broad]), "sheet")
+    assert (found.traits["length"] / 4, found.traits["width"] / 4) == pytest.approx((55, 75), rel=0.05)
+
+
+def test_a_petiole_that_runs_under_another_blade_has_no_length():
+    stalked, cover = Leaf(135 + 200j, 0, petiole=60), Leaf(160 + 250j, -90, 90, 40, petiole=1, shade=1.3)
+    by_place = {
+        leaf.traits["centre_x_px"] > 800: leaf
+        for leaf in measure_leaves(draw_shoot([stalked, cover]), "sheet")
+    }
+    assert by_place[True].traits["petiole_length"] is None
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        pytest.param([replace(SHOOT[2], kept=0.55)], id="cut off"),
+        pytest.param([SHOOT[2], replace(SHOOT[2], degrees=226)], id="one on another"),
+    ],
+)
+def test_leaves_that_are_not_whole_are_left_out(others):
+    labels = leafcore.find_leaves(draw_shoot([*SHOOT[:2], *others]), "sheet")
+    assert labels.max() == 2
+    assert min(overlaps(labels, SHOOT[:2])) > 0.93
+
+
+def test_a_leaf_that_the_frame_cuts_is_left_out():
+    assert leafcore.find_leaves(draw_shoot(SHOOT[:2])[:, 260:], "sheet").max() == 1
+
+
+def test_a_grass_has_none():
+    assert leafcore.segment(draw_grass(), "sheet").any()
+    assert not leafcore.find_leaves(draw_grass(), "sheet").any()
+    assert measure_leaves(draw_grass(), "sheet") == []
+
+
+def test_a_recipe_of_another_size_finds_the_same(tmp_path):
+    (file := tmp_path / "large.toml").write_text('extends = "sheet"\nsize = 1600')
+    labels = leafcore.find_leaves(draw_shoot(), load_recipe(file))
+    assert len(labels) == 1600
+    assert min(overlaps(labels, SHOOT)) > 0.93
+
+
+@pytest.mark.parametrize("recipe", ["leaf", "ariyapadath2021", "diruberto2014", "sandalwood"])
+def test_the_recipes_for_leaves_find_the_blade_in_a_cutout(recipe):
+    cutout = measure_leaves(draw_shoot(SHOOT[:1]), "sheet")[0].cutout
+    mask = leafcore.segment(cutout, recipe)
+    grey = cv2.resize(cv2.imdecode(np.frombuffer(cutout, np.uint8), cv2.IMREAD_GRAYSCALE), mask.shape[::-1])
+    assert (mask & (grey < 180)).sum() / (mask | (grey < 180)).sum() > 0.95
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    ("file", "count"),
+    [
+        ("attached-leaves/images/Abies_bifolia.jpg", 0),
+        ("rulers/15.jpg", 0),
+        ("loose-leaves/LM_Validate_LowRes_2.jpg", 5),
+    ],
+)
+def test_a_real_conifer_a_grass_and_loose_leaves(real_data, file, count):
+    assert leafcore.find_leaves(real_data / file, "sheet").max() == count
