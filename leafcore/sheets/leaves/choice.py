@@ -34,17 +34,17 @@ def log_odds(blade: Evidence, broadest: float) -> float:
     signs = (blade.sinuses - 2) / 2, (0.06 - blade.hidden) / 0.04, math.log(blade.area / _SMALLEST_LOBED)
     lobed = float(np.clip(signs, 0, 1).prod())
     doubts = (
-        22 * blade.asymmetry,
-        1.4 * lobed + (1 - lobed) * (1.1 * blade.corner + 10 * blade.bite + 1.3 * blade.continued),
-        (2.5 + 37 * (1 - blade.solidity)) * blade.hidden + 12 * blade.guessed,
-        30 * max(0, blade.boxiness - 0.7) + 12 * max(0, blade.straightness - 0.12),
-        4.3 * max(0, blade.severed - 0.2),
-        0.17 * blade.mottling + 28 * blade.crossed + 0.1 * max(0, blade.grain - 10),
-        240 * blade.holes,
+        20 * blade.asymmetry,
+        1.5 * lobed + (1 - lobed) * (1.1 * blade.corner + 9 * blade.bite + 1.1 * blade.continued),
+        (1 - lobed) * 14 * max(0, blade.forked - 0.05),
+        (3 + 33 * (1 - blade.solidity)) * blade.hidden + 13 * blade.guessed,
+        37 * max(0, blade.boxiness - 0.7) + 13 * max(0, blade.straightness - 0.12),
+        6 * max(0, blade.clipped - 0.5) + 4 * max(0, blade.severed - 0.2),
+        0.2 * blade.mottling + 28 * blade.crossed + 240 * blade.holes,
         2.2 * max(0, math.log(broadest / half_width) - 0.6),
         1.2 * max(0, 1.3 - blade.slenderness) + 0.5 * max(0, blade.slenderness - 5),
     )
-    return 8.1 - sum(doubts)
+    return 8.2 - sum(doubts)
 
 
 def _strangeness(blade: Evidence, kin: list[Evidence]) -> float:

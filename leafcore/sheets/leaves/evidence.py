@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from leafcore.arrays import Array, Mask
 from leafcore.images.morphology import SQUARE, to_complex
@@ -20,6 +21,7 @@ _BROAD = 5
 # The flanks lie further than this share of the width from the midline.
 _FLANK = 0.2
 _SINUS = 0.06
+_SHARP, _LONG = 0.95, 1.45
 _PALER = 22
 
 
@@ -40,6 +42,10 @@ class Evidence:
     """How much of its box it fills. A piece between two strips fills it all."""
     straightness: float
     """The longest straight side. Scissors and folds leave such."""
+    clipped: float
+    """The longest such side between two sharp corners."""
+    forked: float
+    """The depth of a notch at the far end from its stalk, as two leaves of one node make."""
     corner: float
     """The sharpest corner on its flanks, in radians."""
     bite: float
@@ -83,6 +89,9 @@ def weigh(blade: Mask, tissue: Tissue) -> Evidence:
     flanks = np.abs(own.imag) >= _FLANK * np.ptp(own.imag)
     reach = max(4, len(points) // 40)
     ahead, behind = np.roll(points, -reach) - points, points - np.roll(points, reach)
+    turns = np.angle(behind * np.conj(ahead))
+    # A tip or a base is a sharp corner too, but lies at an end of the midline.
+    sharp = (maximum_filter1d(turns, reach, mode="wrap") > _SHARP) & (flanks | (length < _LONG * width))
     hull = cv2.convexHull(as_pairs(points))
     hollows = _depths_within(to_complex(hull), points) / area**0.5
     deep = hollows > _SINUS
@@ -118,7 +127,9 @@ def weigh(blade: Mask, tissue: Tissue) -> Evidence:
         asymmetry=asymmetry,
         boxiness=float(area / (length * width)),
         straightness=float(max(length for length, _ in sides) / sum(length for length, _ in sides)),
-        corner=float(np.angle(behind * np.conj(ahead))[flanks].max()),
+        clipped=max(length * (sharp[side[0]] and sharp[side[-1]]) for length, side in sides) / area**0.5,
+        forked=_fork(own, hollows * ~flanks, covered),
+        corner=float(turns[flanks].max()),
         bite=float(hollows[flanks].max()),
         sinuses=int(np.count_nonzero(deep & ~np.roll(deep, 1))),
         hidden=float(covered.mean()),
@@ -148,7 +159,7 @@ def _symmetry(filled: Array, centre: complex, moments: dict[str, float]) -> tupl
     stretch = complex(moments["mu20"] - moments["mu02"], 2 * moments["mu11"]) / (
         moments["mu20"] + moments["mu02"]
     )
-    headings = _HEADINGS[(stretch / _HEADINGS**2).real > -0.3]
+    headings = _HEADINGS[(stretch / _HEADINGS**2).real > -0.45]
     misses = 1 - _sampled(filled, np.conj(points) * headings[:, None] ** 2 + centre).mean(axis=1)
     return complex(headings[misses.argmin()]), float(misses.min())
 
@@ -162,6 +173,13 @@ def _straight_sides(points: Array, size: float) -> list[tuple[float, Array]]:
         for start, stop in pairwise([*starts, starts[0] + len(points)])
     ]
     return [(abs(points[side[-1]] - points[side[0]]), side) for side in sides]
+
+
+def _fork(own: Array, hollows: Array, covered: Mask) -> float:
+    """`own` is the outline about the blade's centre, with its midline on the real axis."""
+    notch = hollows.argmax()
+    stalks = own.real[covered] * np.sign(own.real[notch])
+    return float(hollows[notch]) if len(stalks) and np.median(stalks) < 0 else 0.0
 
 
 def _across(side: Array) -> float:

@@ -128,9 +128,9 @@ def _readings(graduation: Graduation, everything: list[Graduation]) -> Iterator[
                 if abs(other.spacing / step / scale - 1) < tolerance:
                     steps[other] = step
                     marked |= levels
-        # Another row of the same ticks may show longer ones, for which this length leaves no room.
+        # Another row of the same ticks may show longer or shorter ones, for which this length leaves no room.
         refuted = any(
-            meanings and other not in steps and abs(other.spacing / graduation.spacing - 1) < 0.01
+            meanings and other not in steps and _has_level(other, graduation.spacing)
             for other, meanings in neighbours.items()
         )
         if steps and not refuted:
@@ -141,6 +141,11 @@ def _readings(graduation: Graduation, everything: list[Graduation]) -> Iterator[
                 weights.values()
             )
             yield Reading(mean, steps, frozenset(marked & set(_METRIC)), frozenset(marked - set(_METRIC)))
+
+
+def _has_level(graduation: Graduation, spacing: float) -> bool:
+    levels = accumulate(graduation.groups, mul, initial=1)
+    return any(abs(graduation.spacing * times / spacing - 1) < 0.01 for times in levels)
 
 
 def _meanings(graduation: Graduation) -> list[tuple[float, set[float]]]:

@@ -16,7 +16,7 @@ from leafflow_tasks.store.sheets import stage_readings
 from leafflow_tasks.store.workspace import Workspace
 
 CAMERA_NAME = re.compile(
-    r"(?:_?(?:im?g|mg|dsc[nf]?|pict?|dcp|scan|image|photo|file|pxl|sheet) ?\d)", re.IGNORECASE
+    r"(?:_?(?:im?g|mg|dsc[nf]?|pict?|dcp|scan|image|photo|file|pxl|sheet)[-_ ]?\d)", re.IGNORECASE
 )
 # A number as herbaria print them, and what cameras and people add after it.
 _NUMBER = re.compile(r"((?:[^\W\d_]+[-_. ]*){0,2}?)(\d{4,})(?:[-_ (].*)?")

@@ -19,7 +19,7 @@ RECORDS = [
 def card(leafflow):
     put("card/IMG_0001.JPG", scan("ABC00101"))
     put("card/IMG_0002.JPG", scan("ABC00101", seed=1, leaves=SHOOT[2:3]))
-    put("card/IMG_0003.JPG", scan("ABC00102", seed=2, ruler=False))
+    put("card/IMG_0003.JPG", scan("ABC00102", seed=2, leaves=SHOOT[1::2], ruler=False))
     put("card/IMG_0004.JPG", scan(seed=3, leaves=()))
     leafflow("ingest", "card", "--labels", write_csv("records.csv", RECORDS)).succeeded()
     return Path("card")
@@ -87,7 +87,7 @@ def test_cutouts_never_go_among_other_files(leafflow):
     put("mine/notes.txt", b"notes")
     leafflow("ingest", "card").succeeded()
     for folder, cause in (("card/cut", "is in the collection"), ("mine", "holds other things")):
-        assert cause in leafflow("export", "leaves", "leaves.csv", "--images", folder).error
+        leafflow("export", "leaves", "leaves.csv", "--images", folder).refused(2, cause)
 
 
 def test_a_night_finds_them_if_its_collection_says_so_and_forget_erases_them(leafflow):
@@ -115,7 +115,7 @@ def test_traits_use_the_stored_ruler_unless_a_scale_is_given(leafflow, card):
 
 def test_images_of_single_leaves_have_none(leafflow):
     put("leaves/one.jpg", leaf(A, 0))
-    assert "--recipe sheet" in leafflow("ingest", "leaves", "--recipe", "leaf", "--leaves").error
+    leafflow("ingest", "leaves", "--recipe", "leaf", "--leaves").refused(2, "--recipe sheet")
     leafflow("ingest", "leaves", "--recipe", "leaf").succeeded()
     for table in ("leaves", "barcodes"):
-        assert "no collection holds herbarium sheets" in leafflow("export", table, "table.csv").error
+        leafflow("export", table, "table.csv").refused(2, "no collection holds herbarium sheets")

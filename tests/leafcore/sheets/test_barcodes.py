@@ -34,7 +34,7 @@ def test_codes_of_any_kind_in_any_direction(sheet, symbology, text, module, degr
 
 def test_several_codes_come_from_the_top_down_and_each_once(sheet):
     codes = [("OLD 0241795", "Code39"), ("L.2180891", "DataMatrix"), ("https://example.org/7", "QRCode")]
-    image = with_barcode(sheet, "L.2180891", "Code128", (700, 3450))
+    image = with_barcode(sheet, "L.2180891", "Code128", (500, 1200))
     for place, (text, symbology) in enumerate(codes):
         image = with_barcode(image, text, symbology, (2200, 500 + 700 * place), 4 if place else 2.5)
     assert leafcore.read_barcodes(image) == [text for text, _ in codes]

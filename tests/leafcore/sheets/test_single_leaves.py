@@ -81,11 +81,11 @@ def test_a_recipe_of_another_size_finds_the_same(tmp_path):
 
 
 @pytest.mark.parametrize("recipe", ["leaf", "ariyapadath2021", "diruberto2014", "sandalwood"])
-def test_the_recipes_for_leaves_find_the_blade_in_a_cutout(recipe):
-    cutout = measure_leaves(draw_shoot(SHOOT[:1]), "sheet")[0].cutout
-    mask = leafcore.segment(cutout, recipe)
-    grey = cv2.resize(cv2.imdecode(np.frombuffer(cutout, np.uint8), cv2.IMREAD_GRAYSCALE), mask.shape[::-1])
-    assert (mask & (grey < 180)).sum() / (mask | (grey < 180)).sum() > 0.95
+def test_the_recipes_for_leaves_describe_a_cutout(recipe):
+    cutouts = [leaf.cutout for leaf in measure_leaves(draw_shoot(SHOOT[:2]), "sheet")]
+    one, other = leafcore.LeafFeatures(recipe, n_jobs=1).fit_transform(cutouts)
+    assert np.isfinite([one, other]).all()
+    assert (one != other).mean() > 0.5
 
 
 @pytest.mark.real_data
