@@ -23,7 +23,10 @@ _SHARD_INDEX = "model.safetensors.index.json"
 _DAY_SECONDS = 86_400
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 # Published models need the very files that they were trained with, whatever becomes of the main branch.
-_PINNED = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+_PINNED = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
+}
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,7 @@
 """DINOv2's layers as an OpenVINO graph, which runs on a CPU in the quickest precision that it has."""
 
 import os
-import sys
-import threading
-from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,10 +12,10 @@ from leafcore.errors import RecipeError
 from leafcore.networks.checkpoint import Checkpoint
 from leafcore.networks.patches import EMBEDDING_WEIGHTS, PatchEmbedding, takes_patches
 from leafcore.networks.rounding import can_round, with_rounded_layers
-from leafcore.threads import network_threads
+from leafcore.networks.runtime import Graph, core, openvino
 
 _PRECISION = "LEAFFLOW_PRECISION"
-_PRECISIONS = {"float32": "f32", "bfloat16": "bf16"}
+_PRECISIONS = ("float32", "bfloat16")
 
 
 def can_build(checkpoint: Checkpoint) -> bool:
@@ -38,7 +33,7 @@ def precision() -> str:
     """bfloat16 on a CPU that computes in it, unless LEAFFLOW_PRECISION asks for float32."""
     if (asked := os.environ.get(_PRECISION, "").strip().lower()) not in ("", *_PRECISIONS):
         raise RecipeError(f"{_PRECISION}={asked}: set it to float32, or leave it out for the quickest")
-    able = "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    able = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return "bfloat16" if able and asked != "float32" else "float32"
 
 
@@ -52,31 +47,13 @@ class OpenVinoNetwork:
         if bfloat16:
             self._tensors = with_rounded_layers(self._tensors)
         self.patch_embedding = PatchEmbedding(*map(self._tensor, EMBEDDING_WEIGHTS))
-        self._idle: defaultdict[tuple[object, ...], deque[Any]] = defaultdict(deque)
-        self._all_cores = threading.Lock()
+        self._graphs: dict[tuple[int, ...], Graph] = {}
 
     def token_states(self, tokens: Array, layers: Sequence[int]) -> list[Array]:
         """From (batch, tokens, width) first tokens, the output of each of `layers`."""
-        threads = network_threads()
-        settings = tuple(layers), threads, precision() if self._bfloat16 else "float32"
-        with nullcontext() if threads == 1 else self._all_cores:
-            # A request serves one caller at a time, so each busy thread of a worker comes to have its own.
-            try:
-                request = self._idle[settings].pop()
-            except IndexError:
-                request = self._compile(*settings).create_infer_request()
-            states = list(request.infer(tokens).to_tuple())
-            self._idle[settings].append(request)
-        return states
-
-    def _compile(self, layers: Sequence[int], threads: int, precision: str) -> Any:
-        options = {
-            "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": _PRECISIONS[precision],
-            # Every worker would be tied to the first core.
-            "ENABLE_CPU_PINNING": False,
-        }
-        return _core().compile_model(_graph(self._tensor, self._checkpoint.config, layers), "CPU", options)
+        built = Graph(lambda: _graph(self._tensor, self._checkpoint.config, layers))
+        graph = self._graphs.setdefault(tuple(layers), built)
+        return graph.run(tokens, precision() if self._bfloat16 else "float32")
 
     def _tensor(self, name: str) -> Array:
         if name not in self._tensors:
@@ -91,25 +68,9 @@ def _stored(checkpoint: Checkpoint) -> Iterator[tuple[Any, str]]:
             yield from ((file, key) for key in file.keys())  # noqa: SIM118
 
 
-@cache
-def _core() -> Any:
-    return _openvino().Core()
-
-
-@cache
-def _openvino() -> Any:
-    # Importing OpenVINO reports its use to Intel, unless this package seems to be missing.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino
-    import openvino.opset13
-
-    return openvino
-
-
 def _graph(tensor: Callable[[str], Array], config: Mapping[str, Any], layers: Sequence[int]) -> Any:
     """From (batch, tokens, width) first tokens to the outputs of `layers`, counted from 1."""
-    openvino = _openvino()
-    op, width, heads = openvino.opset13, config["hidden_size"], config["num_attention_heads"]
+    op, width, heads = openvino().opset13, config["hidden_size"], config["num_attention_heads"]
 
     def normalised(state: Any, name: str) -> Any:
         standard = op.mvn(state, np.array([-1]), True, config.get("layer_norm_eps", 1e-6), "inside_sqrt")
@@ -140,4 +101,4 @@ def _graph(tensor: Callable[[str], Array], config: Mapping[str, Any], layers: Se
         state = op.add(state, linear(hidden, f"{layer}.mlp.fc2", tensor(f"{layer}.layer_scale2.lambda1")))
         if index + 1 in layers:
             outputs.append(state)
-    return openvino.Model(outputs, [first])
+    return openvino().Model(outputs, [first])

@@ -16,7 +16,7 @@ from leafcore.sheets.barcodes.places import find_places
 _BARS = BarcodeFormats(
     [
         *(BarcodeFormat.Code39Std, BarcodeFormat.Code93, BarcodeFormat.Code128),
-        *(BarcodeFormat.Codabar, BarcodeFormat.ITF, BarcodeFormat.EAN13, BarcodeFormat.PDF417),
+        *(BarcodeFormat.Codabar, BarcodeFormat.ITF, BarcodeFormat.EAN13),
     ]
 )
 _MOSAICS = BarcodeFormats([BarcodeFormat.DataMatrix, BarcodeFormat.QRCode, BarcodeFormat.Aztec])
@@ -26,7 +26,7 @@ _UNCHECKED = ("Code 39", "Codabar", "ITF")
 _FIRST_PLACES, _MORE_PLACES = 5, 20
 # Along a sheet, so that the narrowest bar has the two or three that the decoder wants.
 _ENOUGH_PIXELS = 8000
-_SHORTEST = 4
+_SHORTEST, _MOST_LINES = 4, 24
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,10 @@ def _is_part(code: Barcode, other: Barcode) -> bool:
 
 def _bars_at(detail: Detail, place: Strip, zoom: int) -> dict[str, Barcode]:
     """A code without a check digit counts only if two ways of reading it agree."""
-    pixels = cv2.blur(place.cut(detail.grey), (1, 3))
+    pixels = place.cut(detail.grey)
+    # Averaging along the bars takes out noise, and leaves the decoder few lines to try.
+    rows = max(1, min(len(pixels) // 2, _MOST_LINES))
+    pixels = cv2.resize(pixels, (pixels.shape[1], rows), interpolation=cv2.INTER_AREA)
     readings = [_read(detail, place, pixels, _BARS, (wider, 1)) for wider in (1, zoom)]
     if not readings[0] or readings[0].keys() != readings[1].keys():
         readings.append(_read(detail, place, _sharpened(pixels), _BARS, (zoom, 1)))
@@ -105,7 +108,8 @@ def _read(
         at = code.position
         points = at.top_left, at.top_right, at.bottom_right, at.bottom_left
         corners = [
-            place.corner + complex(point.x / zoom[0], point.y / zoom[1]) * place.along for point in points
+            place.corner + complex(point.x / zoom[0], point.y * place.height / len(enlarged)) * place.along
+            for point in points
         ]
         # The blank that must lie beyond either end may be only the end of the place.
         cut_short = not square and not all(

@@ -20,8 +20,11 @@ _GAPS = np.array([4, 8, 12, 17])
 _BROAD = 5
 # The flanks lie further than this share of the width from the midline.
 _FLANK = 0.2
+# A clear hollow, as a share of the square root of the area.
 _SINUS = 0.06
+# A sharp turn in radians, and the slenderness of a blade whose midline is beyond doubt.
 _SHARP, _LONG = 0.95, 1.45
+# A mounting strip is at least so much lighter than the blade.
 _PALER = 22
 
 
@@ -35,17 +38,12 @@ class Evidence:
     """The direction, as x + iy, about which the blade is most nearly its own mirror image."""
     colour: Array
     slenderness: float
-    solidity: float
     asymmetry: float
     """What its mirror image does not cover."""
     boxiness: float
     """How much of its box it fills. A piece between two strips fills it all."""
-    straightness: float
-    """The longest straight side. Scissors and folds leave such."""
     clipped: float
-    """The longest such side between two sharp corners."""
-    forked: float
-    """The depth of a notch at the far end from its stalk, as two leaves of one node make."""
+    """The longest straight side between two sharp corners. Scissors and folds leave such."""
     corner: float
     """The sharpest corner on its flanks, in radians."""
     bite: float
@@ -54,12 +52,8 @@ class Evidence:
     """How many clear hollows it has all round. Two leaves that overlap make two, and lobes make more."""
     hidden: float
     """Where it meets more of the plant, and not the paper."""
-    guessed: float
-    """Where it does so with no edge to see."""
     continued: float
     """Across how much of its width the plant goes on beyond its ends."""
-    severed: float
-    """The longest straight side beyond which it does so, as at a mounting strip."""
     holes: float
     mottling: float
     """How far its colours stray, in CIELAB units."""
@@ -70,8 +64,8 @@ class Evidence:
 
     @property
     def is_hopeless(self) -> bool:
-        """Whether no small change to its outline could make a leaf of it."""
-        return self.grain > 19 or self.asymmetry > 0.25 or self.hidden > 0.45 or self.slenderness > 10
+        """Whether it is needles, a heap or a stalk, whatever else speaks for it."""
+        return self.grain > 19 or self.asymmetry > 0.25 or self.slenderness > 10
 
 
 def weigh(blade: Mask, tissue: Tissue) -> Evidence:
@@ -91,7 +85,9 @@ def weigh(blade: Mask, tissue: Tissue) -> Evidence:
     ahead, behind = np.roll(points, -reach) - points, points - np.roll(points, reach)
     turns = np.angle(behind * np.conj(ahead))
     # A tip or a base is a sharp corner too, but lies at an end of the midline.
-    sharp = (maximum_filter1d(turns, reach, mode="wrap") > _SHARP) & (flanks | (length < _LONG * width))
+    sharp = (maximum_filter1d(turns, 2 * reach + 1, mode="wrap") > _SHARP) & (
+        flanks | (length < _LONG * width)
+    )
     hull = cv2.convexHull(as_pairs(points))
     hollows = _depths_within(to_complex(hull), points) / area**0.5
     deep = hollows > _SINUS
@@ -123,19 +119,14 @@ def weigh(blade: Mask, tissue: Tissue) -> Evidence:
         midline=midline,
         colour=colour,
         slenderness=float(length / width),
-        solidity=area / (cv2.contourArea(hull) + len(points) / 2),
         asymmetry=asymmetry,
         boxiness=float(area / (length * width)),
-        straightness=float(max(length for length, _ in sides) / sum(length for length, _ in sides)),
         clipped=max(length * (sharp[side[0]] and sharp[side[-1]]) for length, side in sides) / area**0.5,
-        forked=_fork(own, hollows * ~flanks, covered),
         corner=float(turns[flanks].max()),
         bite=float(hollows[flanks].max()),
         sinuses=int(np.count_nonzero(deep & ~np.roll(deep, 1))),
         hidden=float(covered.mean()),
-        guessed=float((covered & (tissue.edges_near[y, x] < edge)).mean()),
         continued=float(np.abs(own.imag - np.roll(own.imag, 1))[faced].sum() / width),
-        severed=max(_across(own[side]) * float(faced[side].mean()) for _, side in sides) / float(width),
         holes=1 - np.count_nonzero(blade) / area,
         mottling=float(np.quantile(np.linalg.norm(tissue.lab[inside] - colour, axis=1), 0.75)),
         crossed=float((tissue.edges[inside] > edge + _FAINTEST_EDGE).mean()),
@@ -173,17 +164,6 @@ def _straight_sides(points: Array, size: float) -> list[tuple[float, Array]]:
         for start, stop in pairwise([*starts, starts[0] + len(points)])
     ]
     return [(abs(points[side[-1]] - points[side[0]]), side) for side in sides]
-
-
-def _fork(own: Array, hollows: Array, covered: Mask) -> float:
-    """`own` is the outline about the blade's centre, with its midline on the real axis."""
-    notch = hollows.argmax()
-    stalks = own.real[covered] * np.sign(own.real[notch])
-    return float(hollows[notch]) if len(stalks) and np.median(stalks) < 0 else 0.0
-
-
-def _across(side: Array) -> float:
-    return float(abs(side[-1].imag - side[0].imag))
 
 
 def _depths_within(hull: Array, points: Array) -> Array:

@@ -14,8 +14,10 @@ from leafcore.sheets.leaves.tissue import Tissue, window_around
 # In pixels of a sheet that is 1,024 long: the widest gap that a mounting strip or a pale stretch leaves.
 _GAP = 14
 _SHORTEST = 3
-# A stalk is at most this share of its blade's width, and this many times its length.
-_WIDEST, _LONGEST = 0.3, 5
+# Most stalks end within the first, and a search costs the square of its reach.
+_REACHES = (70, 200, 600)
+# A stalk is at most this share of its blade's width.
+_WIDEST = 0.3
 # The sine of the angle from the midline within which a long blade has its base.
 _ON_MIDLINE = 0.35
 _LONG_BLADE = 1.5
@@ -45,8 +47,13 @@ def find_petiole(leaf: Candidate, tissue: Tissue) -> Petiole | None:
         astray = abs((base / evidence.midline).imag) / max(abs(base), width / 2)
         narrow = np.count_nonzero(start) < _WIDEST * width + 6
         if narrow and (astray < _ON_MIDLINE or evidence.slenderness < _LONG_BLADE):
-            box = window_around(start, round(_LONGEST * width * max(1, evidence.slenderness)))
-            is_stalk, length = _follow(start[box], rest[box], tissue[box], width)
+            for reach in _REACHES:
+                box = window_around(start, reach + _GAP)
+                is_stalk, length = _follow(start[box], rest[box], tissue[box], width)
+                if not length or length < 0.9 * reach:
+                    break
+            else:
+                length = None
             if is_stalk:
                 found.append((astray, Petiole(base, length)))
     on_midline = [petiole for astray, petiole in found if astray < _ON_MIDLINE]

@@ -11,14 +11,14 @@ from skimage.segmentation import watershed
 
 from leafcore.arrays import Array, Mask
 from leafcore.images.morphology import components
-from leafcore.sheets.leaves.tissue import Tissue, Window, depth_of, window_around
+from leafcore.sheets.leaves.tissue import LEAST_RADIUS, Tissue, Window
 
 # A neck that has this share of the width of the parts beside it is none.
 _NO_NECK = 0.97
 # Lobes hang on necks that are wider than this, and leaves on narrower ones.
 _STALK_NECK = 0.2
-# No new candidate comes of a part that adds less than this share, or that covers so many of its largest disc.
-_LEAST_GROWTH, _MOST_DISCS = 0.03, 12
+# No new candidate comes of a part that adds less than this share.
+_LEAST_GROWTH = 0.03
 _MARGIN = 20
 
 
@@ -31,20 +31,18 @@ class Region:
     radius: float
 
 
-def candidate_regions(tissue: Tissue, least_radius: float) -> Iterator[Region]:
+def candidate_regions(tissue: Tissue) -> Iterator[Region]:
     """Each broad part with the stalks that are nearest to it, and each union of parts across a wide neck."""
     depth = cv2.GaussianBlur(tissue.depth, (0, 0), 1)
-    count, peaks = components((local_maxima(depth) & (depth >= least_radius)).view(np.uint8))
+    count, peaks = components((local_maxima(depth) & (depth >= LEAST_RADIUS)).view(np.uint8))
     basins = watershed(-depth, peaks, mask=tissue.plant)
     radii = np.zeros(count)
     radii[peaks[peaks > 0]] = depth[peaks > 0]
     areas, boxes = np.bincount(basins.ravel()), find_objects(basins)
     for members in _unions(_necks(basins, depth), radii, areas):
-        radius = radii[members].max()
-        if areas[members].sum() < _MOST_DISCS * np.pi * radius**2:
-            rows, columns = zip(*(boxes[number - 1] for number in members), strict=True)
-            window = _spanning(rows, max(_MARGIN, int(radius))), _spanning(columns, max(_MARGIN, int(radius)))
-            yield Region(window, np.isin(basins[window], members, kind="table"), float(radius))
+        rows, columns = zip(*(boxes[number - 1] for number in members), strict=True)
+        window = _spanning(rows, len(basins)), _spanning(columns, basins.shape[1])
+        yield Region(window, np.isin(basins[window], members, kind="table"), float(radii[members].max()))
 
 
 def _unions(necks: dict[tuple[int, int], float], radii: Array, areas: Array) -> Iterator[list[int]]:
@@ -69,10 +67,9 @@ def _unions(necks: dict[tuple[int, int], float], radii: Array, areas: Array) -> 
     yield from members.values()
 
 
-def _spanning(spans: Sequence[slice], margin: int) -> slice:
-    return slice(
-        max(0, min(span.start for span in spans) - margin), max(span.stop for span in spans) + margin
-    )
+def _spanning(spans: Sequence[slice], length: int) -> slice:
+    start, stop = min(span.start for span in spans), max(span.stop for span in spans)
+    return slice(max(0, start - _MARGIN), min(length, stop + _MARGIN))
 
 
 def _necks(basins: Array, depth: Array) -> dict[tuple[int, int], float]:
@@ -85,17 +82,3 @@ def _necks(basins: Array, depth: Array) -> dict[tuple[int, int], float]:
         for (first, second), width in zip(pairs, depth[here][border].tolist(), strict=True):
             necks[first, second] = max(width, necks.get((first, second), 0))
     return necks
-
-
-def along_edges(region: Mask, tissue: Tissue, reach: float) -> Mask:
-    """Move a region's border with the rest of the plant to the strongest edge within `reach` pixels."""
-    others = tissue.plant & ~region
-    to_others, to_region = depth_of(~others), depth_of(~region)
-    between = tissue.plant & (to_others < reach + 2) & (to_region < reach + 2)
-    if not between.any():
-        return region
-    box, moved = window_around(between, 0), region.copy()
-    seeds = (region & (to_others > reach))[box] + 2 * (others & (to_region > reach))[box].astype(np.int32)
-    flooded = watershed(tissue.edges[box], seeds * between[box], mask=between[box])
-    moved[box] = np.where(flooded > 0, flooded == 1, region[box])
-    return moved

@@ -9,6 +9,7 @@ from skimage.morphology import remove_small_holes
 from leafcore.arrays import Array, Mask
 from leafcore.sheets.leaves.candidates import Candidate, find_candidates
 from leafcore.sheets.leaves.choice import choose_leaves
+from leafcore.sheets.leaves.proposals import propose
 from leafcore.sheets.leaves.tissue import Tissue, survey_tissue
 
 # Lengths in this room are in pixels of a sheet of this size.
@@ -36,7 +37,7 @@ def find_blades(rgb: Array, plant: Mask) -> Blades:
         rgb = cv2.resize(rgb, smaller, interpolation=cv2.INTER_AREA)
         plant = cv2.resize(plant * np.uint8(255), smaller, interpolation=cv2.INTER_AREA) > 127
     tissue = survey_tissue(rgb, remove_small_holes(plant, max_size=_PINHOLE))
-    chosen = choose_leaves(find_candidates(tissue), tissue)
+    chosen = choose_leaves(find_candidates(tissue, propose(rgb, tissue)), tissue)
     scores = dict(sorted(chosen.items(), key=lambda item: -item[0].evidence.area))
     labels = np.zeros(plant.shape, np.int32)
     for number, leaf in enumerate(scores, 1):

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from leafcore.errors import ImageError, LeafflowError, OutOfMemoryError
 from leafcore.extraction import measure_leaves
+from leafcore.networks.sam.network import load_sam
 from leafcore.recipes import Recipe
 from leafcore.sheets.reading import read_sheet
 from leafflow_tasks.cluster.connection import Cluster
@@ -75,9 +76,8 @@ def read_unread_sheets(
     workspace: Workspace, cluster: Cluster, collection: Collection, timeout: float
 ) -> list[str]:
     """Those that were described without being read, as by an earlier release. Returns their sources."""
-    return _fill(
-        workspace, cluster, collection, "Reading sheets", readings_table(workspace), reading_of, timeout
-    )
+    work = _Work("Reading sheets", reading_of, use_one_thread)
+    return _fill(workspace, cluster, collection, readings_table(workspace), work, timeout)
 
 
 def find_unfound_leaves(
@@ -85,13 +85,25 @@ def find_unfound_leaves(
 ) -> list[str]:
     """Search the sheets that have not been searched yet. Returns their sources."""
     recipe = collection.parsed_recipe
-    table, work = leaves_table(workspace, recipe), partial(_leaves_of, recipe)
-    return _fill(workspace, cluster, collection, "Finding leaves", table, work, timeout)
+    work = _Work("Finding leaves", partial(_leaves_of, recipe), _load_network)
+    return _fill(workspace, cluster, collection, leaves_table(workspace, recipe), work, timeout)
+
+
+def _load_network() -> None:
+    """Before any sheet is timed, as it may have to be downloaded."""
+    use_one_thread()
+    load_sam()
+
+
+class _Work(NamedTuple):
+    stage: str
+    on_sheet: Callable[[Content], Row]
+    warm_up: Callable[[], None]
 
 
 @dataclass(frozen=True)
 class _Job:
-    work: Callable[[Content], Row]
+    work: _Work
     location: Location
     schema: pa.Schema
     scratch: Location
@@ -102,9 +114,8 @@ def _fill(
     workspace: Workspace,
     cluster: Cluster,
     collection: Collection,
-    stage: str,
     table: AppendOnlyTable,
-    work: Callable[[Content], Row],
+    work: _Work,
     timeout: float,
 ) -> list[str]:
     """The table's first column says which images it has."""
@@ -124,7 +135,7 @@ def _fill(
     with workspace.scratch() as scratch:
         job = _Job(work, table.location, table.schema, scratch, timeout)
         try:
-            for files in map_batches(cluster, stage, _fill_batch, job, missing):
+            for files in map_batches(cluster, work.stage, _fill_batch, job, missing):
                 waiting += files
                 if time.monotonic() > due:
                     table.commit(waiting)
@@ -135,13 +146,15 @@ def _fill(
                 table.commit(waiting)
             raise
     table.commit(waiting)
-    cluster.gather([cluster.submit(AppendOnlyTable(table.location, table.schema).merge_small_files)], stage)
+    cluster.gather(
+        [cluster.submit(AppendOnlyTable(table.location, table.schema).merge_small_files)], work.stage
+    )
     sources: list[str] = missing["source"].to_pylist()
     return sources
 
 
 def _fill_batch(job: _Job, number: int, batch: pa.Table) -> list[DataFile]:
-    use_one_thread()
+    job.work.warm_up()
     # The mark outlives a worker that dies, and so tells the next attempt to be careful.
     careful = not (job.scratch / f"started-{number}").create(b"")
     try:
@@ -165,11 +178,11 @@ def _quickly(job: _Job, batch: pa.Table) -> Iterator[Row | None]:
     with Watchdog(job.timeout) as watchdog:
         for content in _unchanged(batch):
             watchdog.start()
-            yield stored_row(content, attempt(job.work, content))
+            yield stored_row(content, attempt(job.work.on_sheet, content))
             watchdog.stop()
 
 
 def _carefully(job: _Job, batch: pa.Table) -> Iterator[Row | None]:
-    with closing(Sandbox(job.timeout, use_one_thread)) as sandbox:
+    with closing(Sandbox(job.timeout, job.work.warm_up)) as sandbox:
         for content in _unchanged(batch):
-            yield stored_row(content, sandbox.run(partial(job.work, content)))
+            yield stored_row(content, sandbox.run(partial(job.work.on_sheet, content)))

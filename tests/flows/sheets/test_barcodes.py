@@ -63,7 +63,9 @@ def test_a_card_from_the_camera_finds_its_records_in_one_ingest(leafflow):
     "records", [RECORDS, RECORDS[:1], RECORDS[1:], None], ids=["both", "name", "code", "none"]
 )
 def test_a_file_named_for_one_number_that_shows_another_is_a_conflict_until_it_is_renamed(leafflow, records):
-    result = ingested(leafflow, {"ABC00101.jpg": scan("ABC00102"), "ABC00103.jpg": scan("ABC00103", leaves=SHOOT)}, records)
+    result = ingested(
+        leafflow, {"ABC00101.jpg": scan("ABC00102"), "ABC00103.jpg": scan("ABC00103", leaves=SHOOT)}, records
+    )
     [conflict] = leafflow.exported("conflicts")
     assert (result["in_conflict"], conflict["kind"], conflict["species"]) == (1, "barcode", "")
     assert all(number in conflict["detail"] for number in ("ABC00101", "ABC00102"))

@@ -9,6 +9,8 @@ from tests.support.herbarium import write_csv
 from tests.support.leaves import A, leaf, put
 from tests.support.plants import SHOOT, scan
 
+pytestmark = pytest.mark.weights
+
 RECORDS = [
     {"catalogNumber": "ABC00101", "scientificName": "Viola alba"},
     {"catalogNumber": "ABC00102", "scientificName": "Viola canina"},

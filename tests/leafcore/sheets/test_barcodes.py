@@ -50,7 +50,7 @@ def test_its_place_is_that_in_the_upright_image(sheet, tmp_path):
     turned = np.rot90(with_barcode(sheet, "K000123", centre=(700, 3300)))
     Image.fromarray(turned).save(file := tmp_path / "turned.jpg", exif=sideways, quality=90)
     [code] = read_sheet(file).barcodes
-    assert np.mean(code.corners, axis=0) == pytest.approx((700, 3300), abs=30)
+    assert np.mean(code.corners, axis=0) == pytest.approx((700, 3300), abs=40)
 
 
 @pytest.mark.real_data

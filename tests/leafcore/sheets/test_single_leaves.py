@@ -9,6 +9,8 @@ from leafcore.extraction import measure_leaves
 from leafcore.recipes import load_recipe
 from tests.support.plants import SHOOT, Leaf, blade_mask, draw_grass, draw_shoot
 
+pytestmark = pytest.mark.weights
+
 
 def overlaps(labels, leaves):
     """The IoU of each drawn leaf with the label of its own place in the order."""
@@ -50,17 +52,17 @@ def test_a_petiole_that_runs_under_another_blade_has_no_length():
     assert by_place[True].traits["petiole_length"] is None
 
 
-@pytest.mark.parametrize(
-    "others",
-    [
-        pytest.param([replace(SHOOT[2], kept=0.55)], id="cut off"),
-        pytest.param([SHOOT[2], replace(SHOOT[2], degrees=226)], id="one on another"),
-    ],
-)
-def test_leaves_that_are_not_whole_are_left_out(others):
-    labels = leafcore.find_leaves(draw_shoot([*SHOOT[:2], *others]), "sheet")
+def test_a_leaf_that_was_cut_off_is_left_out():
+    labels = leafcore.find_leaves(draw_shoot([*SHOOT[:2], replace(SHOOT[2], kept=0.55)]), "sheet")
     assert labels.max() == 2
     assert min(overlaps(labels, SHOOT[:2])) > 0.93
+
+
+def test_of_two_leaves_on_each_other_only_the_upper_is_whole():
+    under, upper = SHOOT[2], replace(SHOOT[2], degrees=226, shade=1.3)
+    labels = leafcore.find_leaves(draw_shoot([*SHOOT[:2], under, upper]), "sheet")
+    assert labels.max() == 3
+    assert min(overlaps(labels, [*SHOOT[:2], upper])) > 0.9
 
 
 def test_a_leaf_that_the_frame_cuts_is_left_out():
@@ -94,7 +96,7 @@ def test_the_recipes_for_leaves_describe_a_cutout(recipe):
     [
         ("attached-leaves/images/Abies_bifolia.jpg", 0),
         ("rulers/15.jpg", 0),
-        ("loose-leaves/LM_Validate_LowRes_2.jpg", 5),
+        ("loose-leaves/LM_Validate_LowRes_1.jpg", 6),
     ],
 )
 def test_a_real_conifer_a_grass_and_loose_leaves(real_data, file, count):

@@ -40,7 +40,7 @@ def test_another_herbariums_code_finds_none(tmp_path):
 
 def test_the_codes_of_two_records_are_a_dispute_unless_the_name_is_one_of_them(tmp_path):
     records = {"alba": {"catalogNumber": "K000123"}, "canina": {"catalogNumber": "K000124"}}
-    sheets = dict.fromkeys(["IMG_0001.JPG", "K000124.jpg"], ["K000123", "K000124"])
+    sheets = {name: ["K000123", "K000124"] for name in ("IMG_0001.JPG", "K000124.jpg")}
     assert joined(tmp_path, sheets, records) == {"IMG_0001.JPG": "rows", "K000124.jpg": "canina"}
 
 
