@@ -39,11 +39,11 @@ class Proposal:
 def propose(rgb: Array, tissue: Tissue) -> list[Proposal]:
     """From points in the plant's broad parts, the broadest first. A plant with none needs no network."""
     least = max(LEAST_RADIUS, _NARROWEST * float(tissue.depth.max()))
+    if tissue.depth.max() <= least:
+        return []
     box = window_around(tissue.plant, _MARGIN)
     near = tissue[box]
-    peaks = peak_local_max(near.depth, _POINTS_APART, least, exclude_border=False) if near.plant.any() else []
-    if not len(peaks):
-        return []
+    peaks = peak_local_max(near.depth, _POINTS_APART, least, exclude_border=False)
     masks_at = load_sam().look_at(rgb[box])
     proposals, explained = list[Proposal](), np.zeros(near.plant.shape, bool)
     asked = 0
