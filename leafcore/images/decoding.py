@@ -23,6 +23,8 @@ SUFFIXES = frozenset(
     | {".jp2", ".j2k", ".jpf", ".jpx", ".webp", ".bmp", ".avif", ".heic", ".heif"}
 )
 _FINEST_DECODE = 8192
+# Along a sheet, this many pixels give the narrowest bar of a barcode more than two.
+_ENOUGH_DETAIL = 5600
 _MASK_ASPECT_TOLERANCE = 0.02
 _MOST_MASK_LABELS = 100
 _MOST_MASK_COLOURS = 32
@@ -108,17 +110,17 @@ class Detail:
 
 
 def decode_detail(image: ImageInput) -> Detail:
-    """Decode the brightness alone, at full size. Only a frame of twice 8,192 pixels or more is halved.
+    """Decode the brightness alone, at full size. A frame of 11,200 pixels or more is halved.
 
     >>> decode_detail(np.zeros((600, 800, 3), np.uint8)).grey.shape
     (600, 800)
     """
-    frame = _frame(image, _FINEST_DECODE, grey=True)
+    frame = _frame(image, _ENOUGH_DETAIL, grey=True)
     true_size = squared(frame.size, frame.dpi)
-    factor = halving_factor(true_size, _FINEST_DECODE)
+    factor = halving_factor(true_size, _ENOUGH_DETAIL)
     array = frame.pixels
     if not (isinstance(array, np.ndarray) and array.dtype == np.uint8 and array.ndim == 2) or factor > 1:
-        array, mode = reduced(array, factor // frame.factor)
+        array, mode = reduced(array, factor // frame.factor, grey=True)
         if mode != "L":
             array = cv2.cvtColor(to_srgb(array, mode, None)[0], cv2.COLOR_RGB2GRAY)
     if true_size != frame.size:

@@ -61,8 +61,11 @@ def averageable(pixels: Image.Image | Array) -> Image.Image:
     return pixels.convert("L" if pixels.mode == "1" else "RGB")
 
 
-def reduced(pixels: Image.Image | Array, factor: int) -> tuple[Array, str]:
-    """The means of blocks of `factor` × `factor` pixels, and their mode, which is one of `averageable`."""
+def reduced(pixels: Image.Image | Array, factor: int, grey: bool = False) -> tuple[Array, str]:
+    """The means of blocks of `factor` × `factor` pixels, and their mode, which is one of `averageable`.
+
+    With `grey`, RGB becomes L.
+    """
     if isinstance(pixels, np.ndarray) or is_deep(pixels):
         pixels = averageable(pixels)
     rows = factor * max(1, _STRIP_PIXELS // (factor * pixels.width))
@@ -72,7 +75,8 @@ def reduced(pixels: Image.Image | Array, factor: int) -> tuple[Array, str]:
         # Converting a huge picture whole would hold it two or three times.
         tops = range(0, pixels.height, rows)
         strips = (pixels.crop((0, top, pixels.width, min(top + rows, pixels.height))) for top in tops)
-    parts = [averageable(strip).reduce(factor) for strip in strips]
+    smaller = (averageable(strip).reduce(factor) for strip in strips)
+    parts = [part.convert("L") if grey and part.mode == "RGB" else part for part in smaller]
     return np.concatenate([np.asarray(part) for part in parts]), parts[0].mode
 
 

@@ -14,6 +14,7 @@ from leafcore.segmentation.corners import turned_picture
 from leafcore.segmentation.sheet.detection import looks_like_sheet
 from leafcore.segmentation.sheet.paper import find_paper
 from leafcore.sheets.scale.graduations import find_graduations
+from leafcore.sheets.scale.marks import Graduation
 from leafcore.sheets.scale.units import Reading, choose_reading
 
 # On a sheet, a millimetre then has from three to seven pixels.
@@ -59,10 +60,14 @@ def _paper_length(grey: Array) -> float:
 
 
 def _centimetres(reading: Reading) -> list[complex]:
-    """Along the longest graduation, a metric one if there is any, and from one of its longest ticks."""
-    graduation, step = max(
-        reading.steps.items(), key=lambda item: (item[1] in reading.metric, item[0].steps * item[1])
-    )
+    """From one of the longest ticks of a graduation: a metric one, and one that shows its centimetres."""
+
+    def fitness(graduation: Graduation) -> tuple[bool, bool, float]:
+        step = reading.steps[graduation]
+        return step in reading.metric, step * math.prod(graduation.groups) >= 10, graduation.steps * step
+
+    graduation = max(reading.steps, key=fitness)
+    step = reading.steps[graduation]
     first = graduation.first_long * step % 10
     lengths = np.arange(first, graduation.steps * step + 0.5, 10)
     return [graduation.start + length / step * graduation.step for length in lengths.tolist()]

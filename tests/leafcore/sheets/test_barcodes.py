@@ -58,3 +58,15 @@ def test_real_sheets_show_the_code_that_they_are_named_for(real_data):
     read = {file.stem: leafcore.read_barcodes(file) for file in (real_data / "barcodes").glob("*.jpg")}
     assert read.pop("L.2180891") == ["L.2180891", "L  0241795"]
     assert read == {name: [name] for name in ("00020326", "ANG005330", "AUR03928", "H.1080032")}
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("deep.tif", "I;16"), ("clear.png", "RGBA"), ("print.jpg", "CMYK")]
+)
+def test_any_format_gives_the_same_reading(tmp_path, name, mode):
+    image = Image.fromarray(with_barcode(draw_shoot(), "K000123", module=2.2))
+    deep = Image.fromarray(np.asarray(image.convert("L"), np.uint16) * 257)
+    (deep if mode == "I;16" else image.convert(mode)).save(tmp_path / name)
+    reading = read_sheet(tmp_path / name)
+    assert [code.text for code in reading.barcodes] == ["K000123"]
+    assert reading.ruler.pixels_per_mm == pytest.approx(4, rel=0.003)
