@@ -12,7 +12,6 @@ from leafcore.images.files import failing_alone
 from leafcore.recipes import Recipe
 from leafcore.shape.traits import POSITION, TRAITS
 from leafcore.sheets.scale.reference import find_reference, parse_reference
-from leafcore.sheets.scale.ruler import find_ruler
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.cluster.dispatch import map_batches
 from leafflow_tasks.export.darwin_core import FOR_ARCHIVES, RECORD_KEYS, RECORD_SQL, write_measurements
@@ -126,5 +125,7 @@ def _ruler_scale(image: dict[str, Any], content: Content) -> float | None:
     if image["read_as"] == content.sha256:
         stored: float | None = image["ruler_pixels_per_mm"]
         return stored
+    from leafcore.sheets.scale.ruler import find_ruler
+
     ruler = find_ruler(decode_detail(content.image))
     return ruler.pixels_per_mm if ruler else None

@@ -19,7 +19,7 @@ from leafflow_tasks.cluster.isolation import Sandbox, Watchdog
 from leafflow_tasks.cluster.worker import CANNOT_SEE_WORKSPACE, this_worker, use_one_thread
 from leafflow_tasks.extract.outcomes import describe_rows
 from leafflow_tasks.extract.reading import Content
-from leafflow_tasks.extract.sheets import Row, attempt, reading_of, stored_row, write_rows
+from leafflow_tasks.extract.sheets import Row, attempt, reading_of, stored_row, warm_up_reading, write_rows
 from leafflow_tasks.storage.delta import DataFile
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.store.features import FeatureStore, key_array
@@ -86,6 +86,8 @@ def warm_up(recipe: Recipe) -> None:
 
         use_one_thread()
         list(extract([draw_leaf(SPECIES[0], 0, 256)], recipe))
+        if recipe.subject == "sheet":
+            warm_up_reading()
         use_one_thread()
         _warm.add(recipe.fingerprint)
 

@@ -7,13 +7,12 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from leafcore.errors import ImageError, LeafflowError, OutOfMemoryError
 from leafcore.extraction import measure_leaves
-from leafcore.networks.sam.network import load_sam
 from leafcore.recipes import Recipe
-from leafcore.sheets.reading import read_sheet
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.cluster.dispatch import map_batches
 from leafflow_tasks.cluster.isolation import Sandbox, Watchdog
@@ -34,6 +33,9 @@ _COMMIT_SECONDS = 10.0
 
 def reading_of(content: Content) -> Row:
     """The values of READINGS. Raises ImageError."""
+    # Only now: it brings Numba, whose import would slow every run.
+    from leafcore.sheets.reading import read_sheet
+
     reading = read_sheet(content.image)
     ruler = reading.ruler and {
         "ruler_pixels_per_mm": reading.ruler.pixels_per_mm,
@@ -76,7 +78,7 @@ def read_unread_sheets(
     workspace: Workspace, cluster: Cluster, collection: Collection, timeout: float
 ) -> list[str]:
     """Those that were described without being read, as by an earlier release. Returns their sources."""
-    work = _Work("Reading sheets", reading_of, use_one_thread)
+    work = _Work("Reading sheets", reading_of, warm_up_reading)
     return _fill(workspace, cluster, collection, readings_table(workspace), work, timeout)
 
 
@@ -89,8 +91,18 @@ def find_unfound_leaves(
     return _fill(workspace, cluster, collection, leaves_table(workspace, recipe), work, timeout)
 
 
+def warm_up_reading() -> None:
+    """Compile the search for rulers, before any sheet is timed."""
+    from leafcore.sheets.reading import read_sheet
+
+    use_one_thread()
+    read_sheet(np.zeros((64, 64), np.uint8))
+
+
 def _load_network() -> None:
     """Before any sheet is timed, as it may have to be downloaded."""
+    from leafcore.networks.sam.network import load_sam
+
     use_one_thread()
     load_sam()
 
