@@ -4,13 +4,18 @@ BYTECODE ?= --compile-bytecode
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-all lint setup
 
 demo: setup
 	$(BIN)/leafflow demo
 
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
+
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
+	$(PYTEST) -m "not thorough"
+
+test-all: setup
+	$(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check .

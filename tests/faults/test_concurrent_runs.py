@@ -40,7 +40,11 @@ def commits_features(request):
     return request.method == "PUT" and "/features/" in request.path and "/_delta_log/" in request.path
 
 
-@pytest.mark.parametrize("earlier", [0, 1], ids=["into a new workspace", "into one in use"])
+@pytest.mark.parametrize(
+    "earlier",
+    [0, pytest.param(1, marks=pytest.mark.thorough)],
+    ids=["into a new workspace", "into one in use"],
+)
 def test_two_ingests_at_once(leafflow, proxy, s3, undisturbed, earlier):
     source, workspace = f"{s3}/plants", f"{s3}/workspace"
     if earlier:

@@ -27,7 +27,9 @@ def kill_at(proxy, part_of_path, *words):
 @pytest.mark.parametrize(
     "write", ["/labels/_delta_log/", "/features/.*/_delta_log/", "/catalogue/_delta_log/"]
 )
-@pytest.mark.parametrize("loss", [Loss.REQUEST, Loss.ANSWER], ids=["before", "after"])
+@pytest.mark.parametrize(
+    "loss", [pytest.param(Loss.REQUEST, marks=pytest.mark.thorough), Loss.ANSWER], ids=["before", "after"]
+)
 def test_flow_stopped_at_each_commit(leafflow, proxy, source, s3, undisturbed, monkeypatch, write, loss):
     """To the store, a flow whose later requests never arrive is a flow that was killed."""
     monkeypatch.setenv("LEAFFLOW_PATIENCE", "0.01")
@@ -49,7 +51,10 @@ def test_flow_killed_mid_commit(leafflow, proxy, source, s3, undisturbed):
     assert contents(s3) == undisturbed()
 
 
-@pytest.mark.parametrize(("last_write", "visible"), [("/model.json", []), ("/SHA256SUMS", [1])])
+@pytest.mark.parametrize(
+    ("last_write", "visible"),
+    [("/model.json", []), pytest.param("/SHA256SUMS", [1], marks=pytest.mark.thorough)],
+)
 def test_flow_killed_mid_publish(leafflow, proxy, source, s3, last_write, visible):
     def versions():
         return {

@@ -28,7 +28,7 @@ def first_attempts(fault, condition=lambda request: True):
 @pytest.mark.parametrize(
     "rule",
     [
-        pytest.param(first_attempts(Refusal(500, "InternalError")), id="errors"),
+        pytest.param(first_attempts(Refusal(500, "InternalError")), id="errors", marks=pytest.mark.thorough),
         pytest.param(first_attempts(Refusal(503, "SlowDown")), id="throttling"),
         pytest.param(first_attempts(Loss.HALF_THE_ANSWER, lambda r: r.reads_image), id="cut-off downloads"),
         pytest.param(first_attempts(Loss.ANSWER, lambda r: r.writes), id="writes whose answer is lost"),

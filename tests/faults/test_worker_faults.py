@@ -36,7 +36,7 @@ def test_workers_killed(leafflow, proxy, staged_scheduler, source, s3, undisturb
     ("poison", "reason"),
     [
         (CRASH, "crashes"),
-        (HANG, "not done after 3 s"),
+        pytest.param(HANG, "not done after 3 s", marks=pytest.mark.thorough),
         (HANG_WITH_GIL, "not done after 3 s"),
         (RAISE, "nobody foresaw"),
     ],

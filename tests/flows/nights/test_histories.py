@@ -116,7 +116,7 @@ class History:
         }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in (1, 2))])
 def test_a_history_leaves_no_trace_but_its_corrections(leafflow, seed):
     history = History(leafflow, seed)
     for step in history.random.sample(STEPS, len(STEPS)):

@@ -60,7 +60,9 @@ def test_a_card_from_the_camera_finds_its_records_in_one_ingest(leafflow):
 
 
 @pytest.mark.parametrize(
-    "records", [RECORDS, RECORDS[:1], RECORDS[1:], None], ids=["both", "name", "code", "none"]
+    "records",
+    [RECORDS, *(pytest.param(some, marks=pytest.mark.thorough) for some in (RECORDS[:1], RECORDS[1:])), None],
+    ids=["both", "name", "code", "none"],
 )
 def test_a_file_named_for_one_number_that_shows_another_is_a_conflict_until_it_is_renamed(leafflow, records):
     result = ingested(

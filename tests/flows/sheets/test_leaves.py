@@ -1,4 +1,3 @@
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -35,7 +34,7 @@ def test_leaves_are_found_once_and_every_form_then_comes_from_the_store(leafflow
     first = leafflow.json("export", "leaves", "leaves.csv")
     assert first["rows"] == 5
     assert Path(first["report"]).read_text().count("2 whole leaves") == 2
-    shutil.rmtree(card)
+    card.rename("elsewhere")
 
     rows = leafflow.exported("leaves")
     assert [(row["leaf"], row["scale_source"]) for row in rows[:5]] == [
@@ -66,10 +65,10 @@ def test_leaves_are_found_once_and_every_form_then_comes_from_the_store(leafflow
 
     leafflow("compact").succeeded()
     assert leafflow.json("export", "leaves", "leaves.csv", "--images", "cut")["pictures"] == 5
+    check_that_cutouts_ingest_as_leaves_of_their_specimen_and_follow_a_correction(leafflow)
 
 
-def test_cutouts_ingest_as_leaves_of_their_specimen_and_follow_a_correction(leafflow, card):
-    leafflow("export", "leaves", "leaves.csv", "--images", "cut").succeeded()
+def check_that_cutouts_ingest_as_leaves_of_their_specimen_and_follow_a_correction(leafflow):
     assert cutouts() == [
         *(f"Viola alba/ABC00101_{suffix}" for suffix in "abc"),
         *(f"Viola canina/ABC00102_{suffix}" for suffix in "ab"),
@@ -79,6 +78,7 @@ def test_cutouts_ingest_as_leaves_of_their_specimen_and_follow_a_correction(leaf
     assert len({(row["species"], row["specimen"]) for row in catalogue}) == 2
     assert all(row["specimen"] and not row["reason"] for row in catalogue)
 
+    Path("elsewhere").rename("card")
     leafflow.correct({"card/IMG_0003.JPG": "indet."}).succeeded()
     leafflow("export", "leaves", "leaves.csv", "--images", "cut").succeeded()
     assert cutouts()[3:] == ["undetermined/ABC00102_a", "undetermined/ABC00102_b"]

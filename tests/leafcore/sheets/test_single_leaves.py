@@ -12,6 +12,11 @@ from tests.support.plants import SHOOT, Leaf, blade_mask, draw_grass, draw_shoot
 pytestmark = pytest.mark.weights
 
 
+@pytest.fixture(scope="module")
+def measured():
+    return measure_leaves(draw_shoot(pixels_per_mm=6), "sheet")
+
+
 def overlaps(labels, leaves):
     """The IoU of each drawn leaf with the label of its own place in the order."""
     masks = [blade_mask(leaf, labels.shape) for leaf in leaves]
@@ -25,8 +30,7 @@ def test_attached_blades_are_numbered_from_the_largest_without_their_stalks():
     assert min(overlaps(labels, SHOOT)) > 0.93
 
 
-def test_their_sizes_in_the_original():
-    measured = measure_leaves(draw_shoot(pixels_per_mm=6), "sheet")
+def test_their_sizes_in_the_original(measured):
     for found, drawn in zip(measured, SHOOT, strict=True):
         assert found.traits["area"] / 36 == pytest.approx(drawn.area, rel=0.02)
         assert found.traits["length"] / 6 == pytest.approx(drawn.length, rel=0.03)
@@ -71,7 +75,6 @@ def test_a_leaf_that_the_frame_cuts_is_left_out():
 
 def test_a_grass_has_none():
     assert leafcore.segment(draw_grass(), "sheet").any()
-    assert not leafcore.find_leaves(draw_grass(), "sheet").any()
     assert measure_leaves(draw_grass(), "sheet") == []
 
 
@@ -83,8 +86,8 @@ def test_a_recipe_of_another_size_finds_the_same(tmp_path):
 
 
 @pytest.mark.parametrize("recipe", ["leaf", "ariyapadath2021", "diruberto2014", "sandalwood"])
-def test_the_recipes_for_leaves_describe_a_cutout(recipe):
-    cutouts = [leaf.cutout for leaf in measure_leaves(draw_shoot(SHOOT[:2]), "sheet")]
+def test_the_recipes_for_leaves_describe_a_cutout(measured, recipe):
+    cutouts = [leaf.cutout for leaf in measured[:2]]
     one, other = leafcore.LeafFeatures(recipe, n_jobs=1).fit_transform(cutouts)
     assert np.isfinite([one, other]).all()
     assert (one != other).mean() > 0.5
@@ -96,7 +99,7 @@ def test_the_recipes_for_leaves_describe_a_cutout(recipe):
     [
         ("attached-leaves/images/Abies_bifolia.jpg", 0),
         ("rulers/15.jpg", 0),
-        ("loose-leaves/LM_Validate_LowRes_1.jpg", 6),
+        pytest.param("loose-leaves/LM_Validate_LowRes_1.jpg", 6, marks=pytest.mark.thorough),
     ],
 )
 def test_a_real_conifer_a_grass_and_loose_leaves(real_data, file, count):

@@ -8,7 +8,9 @@ from dwca.darwincore.utils import qualname
 from dwca.read import DwCAReader
 
 from leafcore.errors import InputError
+from leafcore.shape.traits import Trait
 from leafflow_tasks.export.darwin_core import write_identifications, write_measurements
+from leafflow_tasks.export.scales import unit_columns
 from leafflow_tasks.labels.matching import match_labels
 
 ROW = {
@@ -128,10 +130,11 @@ def test_an_export_that_could_not_be_imported_is_refused(form, suffix, change, m
 
 
 def test_measurements_without_a_value_are_left_out():
-    area = ROW | {"piece": 1, "trait": "area", "method": "outline"}
-    changes = [{"value": 12.5, "unit": "px2"}, {"value": None, "unit": "mm2"}, {"value": 3.0, "piece": 2}]
+    area = ROW | {"piece": 1, "pixels_per_mm": None, "scale_source": None, "area_px2": 12.5, "area_mm2": None}
+    rows = pa.Table.from_pylist([area, area | {"piece": 2, "area_px2": 3.0}])
+    rows = rows.set_column(rows.num_columns - 1, "area_mm2", pa.nulls(2, pa.float64()))
     stream = io.BytesIO()
-    write_measurements(pa.Table.from_pylist([area | change for change in changes]), stream, ".csv")
+    write_measurements(rows, unit_columns([Trait("area", "outline", 2)]), "piece", stream, ".csv")
     first, second = records(stream.getvalue())
     assert first.pop("measurementID") != second["measurementID"]
     assert first == {
