@@ -29,6 +29,19 @@ def halve(image: Array) -> Array:
     return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
 
 
+def halved_to(image: Array, side: int) -> tuple[Array, int]:
+    """Halved until its longer side is at most that, and how many times smaller it then is.
+
+    >>> small, zoom = halved_to(np.zeros((40, 100), np.uint8), 30)
+    >>> small.shape, zoom
+    ((10, 25), 4)
+    """
+    zoom = 1
+    while max(image.shape[:2]) > side:
+        image, zoom = halve(image), 2 * zoom
+    return image, zoom
+
+
 def to_complex(points: Array) -> Array:
     """OpenCV's x and y pairs as x + iy."""
     return points.reshape(-1, 2).astype(np.float64).view(np.complex128)[:, 0]

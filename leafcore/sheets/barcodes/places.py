@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from leafcore.arrays import Array, Mask
-from leafcore.images.morphology import SQUARE, halve
+from leafcore.images.morphology import SQUARE, halve, halved_to
 from leafcore.images.strips import Strip
 
 _SEARCH_SIDE = 2000
@@ -22,9 +22,7 @@ _INK = (0.22, 0.7)
 
 def find_places(grey: Array) -> tuple[list[Strip], list[Strip]]:
     """Those for bars and those for square codes in a uint8 frame, the likeliest first."""
-    small, zoom = grey, 1
-    while max(small.shape) > _SEARCH_SIDE and min(small.shape) > 1:
-        small, zoom = halve(small), 2 * zoom
+    small, zoom = halved_to(grey, _SEARCH_SIDE)
     # Coarse print has too few edges to a fine cell.
     grids = Cells(small, zoom, _CELLS), Cells(halve(small), 2 * zoom, _CELLS // 2)
     bars = [place for cells in grids for place in _bar_places(grey, cells)]

@@ -36,7 +36,6 @@ def log_odds(candidate: Candidate, broadest: float, colour: Array) -> float:
     blade, unbacked = candidate.evidence, max(0, 0.96 - candidate.backing)
     if blade.is_hopeless:
         return -math.inf
-    half_width = math.sqrt(blade.area / blade.slenderness / math.pi)
     # Corners and hollows are lobes if there are many and the leaf lies free. Otherwise they mark a heap.
     signs = (blade.sinuses - 2) / 2, (0.06 - blade.hidden) / 0.04, math.log(blade.area / _SMALLEST_LOBED)
     lobed = float(np.clip(signs, 0, 1).prod())
@@ -48,7 +47,7 @@ def log_odds(candidate: Candidate, broadest: float, colour: Array) -> float:
         1.7 * lobed + (1 - lobed) * rugged,
         33 * max(0, blade.boxiness - 0.7) + 8 * max(0, blade.clipped - 0.5),
         0.17 * blade.mottling + 26 * blade.crossed + 45 * blade.holes,
-        2 * max(0, math.log(broadest / half_width) - 0.6),
+        2 * max(0, math.log(broadest / blade.half_width) - 0.6),
         0.27 * off_colour * float(np.clip(math.log(_LARGEST_FLOWER / blade.area), 0, 1)),
         0.7 * max(0, 1.3 - blade.slenderness) + 3 * max(0, blade.slenderness - 5),
     )

@@ -1,5 +1,6 @@
 """What speaks for or against a blade being one whole leaf."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -61,6 +62,11 @@ class Evidence:
     """What of it lies on edges, such as those of other leaves."""
     grain: float
     """How much its lightness changes from pixel to pixel. It is high among needles and roots."""
+
+    @property
+    def half_width(self) -> float:
+        """That of an ellipse of its area and slenderness, in pixels."""
+        return math.sqrt(self.area / self.slenderness / math.pi)
 
     @property
     def is_hopeless(self) -> bool:

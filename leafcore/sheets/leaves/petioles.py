@@ -37,7 +37,7 @@ def find_petiole(leaf: Candidate, tissue: Tissue) -> Petiole | None:
     blade = np.zeros(tissue.plant.shape, bool)
     blade[leaf.window] = leaf.mask
     centre = evidence.centre + complex(leaf.window[1].start, leaf.window[0].start)
-    width = 2 * (evidence.area / evidence.slenderness / np.pi) ** 0.5
+    width = 2 * evidence.half_width
     rest = tissue.plant & ~blade
     count, contacts = components(cv2.dilate(blade.view(np.uint8), SQUARE) * rest)
     found = []

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from leafcore.arrays import Array
-from leafcore.images.morphology import halve, to_complex
+from leafcore.images.morphology import halved_to, to_complex
 from leafcore.images.strips import Strip
 
 _LINES_SIDE = 620
@@ -36,9 +36,7 @@ def strips_along_lines(grey: Array) -> list[Strip]:
 def _straight_edges(grey: Array) -> Array:
     """(edges, 2): the places of their ends. The longest and straightest come first, and stalks late."""
     shrink = min(1.0, _LINES_SIDE / max(grey.shape))
-    small = grey
-    while max(small.shape) > 2 * _LINES_SIDE and min(small.shape) > 1:
-        small = halve(small)
+    small, _ = halved_to(grey, 2 * _LINES_SIDE)
     size = [max(1, round(shrink * side)) for side in grey.shape[::-1]]
     small = cv2.resize(small, size, interpolation=cv2.INTER_LINEAR)
     found, widths, *_ = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(small)

@@ -21,7 +21,7 @@ from leafcore.sheets.scale.runs import (
     find_runs,
 )
 
-# A row of the search averages this share of the frame's longer side: half a millimetre of a sheet.
+# Rows are searched this share of the frame's longer side apart: 0.6 mm on a sheet.
 _ROW_HEIGHT = 1 / 700
 # As shares of the same.
 _SHORTEST_RUN, _LONGEST_RULER, _BROAD = 0.045, 0.8, 0.14

@@ -9,7 +9,7 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.images.decoding import Detail, decode
-from leafcore.images.morphology import halve
+from leafcore.images.morphology import halved_to
 from leafcore.segmentation.corners import turned_picture
 from leafcore.segmentation.sheet.detection import looks_like_sheet
 from leafcore.segmentation.sheet.paper import find_paper
@@ -32,9 +32,7 @@ class Ruler:
 
 def find_ruler(detail: Detail) -> Ruler | None:
     """None if there is no ruler, or any doubt about its unit."""
-    grey, zoom = detail.grey, 1
-    while max(grey.shape) > _LARGEST_SEARCH:
-        grey, zoom = halve(grey), 2 * zoom
+    grey, zoom = halved_to(detail.grey, _LARGEST_SEARCH)
     paper, is_sheet = cache(lambda: _paper_length(grey)), cache(lambda: looks_like_sheet(decode(grey, 512)))
     for graduations in find_graduations(grey):
         reading = choose_reading(graduations, max(grey.shape), paper, is_sheet)

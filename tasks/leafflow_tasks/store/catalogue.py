@@ -40,8 +40,9 @@ _CORRECTED = ", ".join(
              ELSE image.{column} END AS {column}"""
     for column in _NAMES
 )
-_RECORDED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in RECORD_COLUMNS)
-_CLAIMED = ", ".join(f"coalesce(record.{column}, folder.{column}) AS {column}" for column in CLAIM_COLUMNS)
+_RECORDED = ", ".join(
+    f"coalesce(record.{column}, folder.{column}) AS {column}" for column in (*RECORD_COLUMNS, *CLAIM_COLUMNS)
+)
 
 
 def _latest(view: str, rows: str, keys: str, among: str) -> str:
@@ -57,7 +58,7 @@ def _latest(view: str, rows: str, keys: str, among: str) -> str:
 def _labelled(files: str, labels: str) -> str:
     """What the folders and tables say of the files. A table outranks a folder."""
     return f"""
-        SELECT image.*, {_GIVEN}, {_RECORDED}, {_CLAIMED}
+        SELECT image.*, {_GIVEN}, {_RECORDED}
         FROM {files} image
         LEFT JOIN (FROM {labels} WHERE origin = 'folder') folder USING (collection, path)
         LEFT JOIN (FROM {labels} WHERE origin = 'table') record USING (collection, path)"""
