@@ -14,7 +14,8 @@ import numpy as np
 from benchmarks.protocol import LEAF_SETS, load_set, recipe_features
 from benchmarks.stages import measurable, read_images, stage_milliseconds
 from leafcore.arrays import Array
-from leafcore.classifiers.discriminant import Discriminant, class_means
+from leafcore.classifiers.discriminant import Discriminant
+from leafcore.classifiers.sums import class_means
 from leafcore.recipes import load_recipe
 
 TRAINING_LEAVES = 4
@@ -27,7 +28,9 @@ def error_rate(features: Array, labels: Array, columns: Array) -> float:
     members = [np.flatnonzero(labels == species) for species in np.unique(labels)]
     for _ in range(DRAWS):
         train = np.concatenate([random.choice(rows, TRAINING_LEAVES, replace=False) for rows in members])
-        points = Discriminant(features[train], labels[train], columns).projection(SHRINKAGE).apply(features)
+        points = (
+            Discriminant.of(features[train], labels[train], columns).projection(SHRINKAGE).apply(features)
+        )
         means = class_means(points[train], labels[train])
         nearest = (points @ means.T - np.square(means).sum(axis=1) / 2).argmax(axis=1)
         errors.append(np.delete(nearest != labels, train).mean())

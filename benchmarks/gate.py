@@ -21,8 +21,9 @@ from leafcore.model.trained import Model
 from leafcore.recipes import load_recipe
 from leafcore.recipes.candidates import list_candidates
 from leafcore.sampling import assign_folds
-from leafcore.training.choice import InProcess, cross_validate
+from leafcore.training.choice import cross_validate
 from leafcore.training.gate import Lineage, Opinions, Record, decide_promotion
+from leafcore.training.jobs import InProcess
 from leafcore.training.refit import fit_weights
 from leafcore.training.splits import FOLDS, Rows
 
@@ -117,7 +118,7 @@ def train(features: Array, collection: Labelled) -> tuple[Record, Model]:
     opinions = Opinions(
         validated.predictions.ranked[:, :3], validated.predictions.probabilities[:, 0], validated.familiarity
     )
-    weights = fit_weights(matrix, rows, [""] * len(labels), recipe.training, validated)
+    weights = fit_weights(validated, [""] * len(labels), recipe.spans)["weights"]
     return Record(list(species), labels, own, opinions), Model(recipe, list(species), weights, {})
 
 

@@ -16,7 +16,8 @@ from leafcore.recipes import Recipe, load_recipe
 from leafcore.recipes.candidates import list_candidates
 from leafcore.sampling import assign_folds
 from leafcore.threads import one_thread
-from leafcore.training.choice import CrossValidation, InProcess, cross_validate
+from leafcore.training.choice import CrossValidation, cross_validate
+from leafcore.training.jobs import InProcess
 from leafcore.training.refit import fit_weights
 from leafcore.training.splits import FOLDS, Rows
 
@@ -79,5 +80,5 @@ def train(
     rows = Rows(codes, groups, assign_folds(codes, groups, FOLDS), 0)
     candidates = list_candidates(recipe.training, classifiers)
     validated = cross_validate(features, rows, recipe.training, candidates, InProcess())
-    weights = fit_weights(features, rows, labels, recipe.training, validated)
+    weights = fit_weights(validated, labels, recipe.spans)["weights"]
     return Model(recipe, species.tolist(), weights, {}), validated

@@ -1,6 +1,6 @@
 """The cost of training: beside plain scikit-learn, and through `leafflow train` on a large synthetic store.
 
-python -m benchmarks.training --rows 20000 200000 --species 1000
+python -m benchmarks.training --rows 20000 200000 --species 1000 [--recipe sheet] [--even] [--workers N]
 """
 
 import argparse
@@ -46,6 +46,7 @@ from leafflow_tasks.tables.rows import completed
 
 _FILE_ROWS = 4000
 _HIDDEN_AXES = 48
+_FEWEST_ROWS, _ZIPF_OFFSET = 3, 10
 
 
 def compare_with_grid_search(features: Array, labels: Array) -> tuple[float, float]:
@@ -85,17 +86,37 @@ def _grid_point(candidate: Candidate, rows: int) -> dict[str, list[object]]:
     return {"project__shrinkage": [it.shrinkage], "classify": [peers[candidate.name]()]}
 
 
-def fill_workspace(root: Path, rows: int, species: int) -> None:
-    """Overlapping classes as wide as `leaf`, stored as an ingest would store them."""
-    workspace, recipe, random = Workspace.create(str(root)), load_recipe("leaf"), np.random.default_rng(0)
-    store, width = FeatureStore(workspace, recipe), len(recipe.columns)
+def draw_species(rows: int, species: int, even: bool) -> Array:
+    """Each row's. Unless they are `even`, a species has three rows and a share of the rest by Zipf's law."""
+    if even:
+        return np.arange(rows) % species
+    random, shares = np.random.default_rng(1), 1 / np.arange(_ZIPF_OFFSET, _ZIPF_OFFSET + species)
+    fewest = min(_FEWEST_ROWS, rows // species)
+    counts = fewest + random.multinomial(rows - fewest * species, shares / shares.sum())
+    return random.permutation(np.repeat(np.arange(species), counts))
+
+
+def fill_workspace(
+    root: Path, rows: int, species: int, recipe_name: str = "leaf", even: bool = False
+) -> None:
+    """Overlapping classes as wide as the recipe's features, stored as an ingest would store them."""
+    workspace, recipe, random = (
+        Workspace.create(str(root)),
+        load_recipe(recipe_name),
+        np.random.default_rng(0),
+    )
+    store, width, labels = (
+        FeatureStore(workspace, recipe),
+        len(recipe.columns),
+        draw_species(rows, species, even),
+    )
     mixing = random.standard_normal((_HIDDEN_AXES, width), np.float32)
     means = random.standard_normal((species, _HIDDEN_AXES), np.float32) * 0.8
     keys = [hashlib.sha256(b"%d" % row).hexdigest() for row in range(rows)]
     files = []
     for start in range(0, rows, _FILE_ROWS):
         part = np.arange(start, min(rows, start + _FILE_ROWS))
-        hidden = means[part % species] + random.standard_normal((len(part), _HIDDEN_AXES), np.float32)
+        hidden = means[labels[part]] + random.standard_normal((len(part), _HIDDEN_AXES), np.float32)
         features = hidden @ mixing + random.standard_normal((len(part), width), np.float32)
         results = [
             Extraction(values[None], Quality((), 1), random.bytes(SIGNATURE_BYTES)) for values in features
@@ -104,7 +125,7 @@ def fill_workspace(root: Path, rows: int, species: int) -> None:
             store.write_file({(keys[row], keys[row]): it for row, it in zip(part, results, strict=True)})
         )
     store.table.commit(files)
-    names = [f"S{row % species:04}" for row in range(rows)]
+    names = [f"S{label:04}" for label in labels]
     paths = [f"{name}/{row}.jpg" for row, name in enumerate(names)]
     listed = pa.table({"path": paths, "source": [f"{root}/absent/{path}" for path in paths], "sha256": keys})
     listed = listed.append_column("key", listed["sha256"])
@@ -119,24 +140,35 @@ def fill_workspace(root: Path, rows: int, species: int) -> None:
     )
 
 
-def time_train(root: Path) -> str:
+def time_train(root: Path, workers: int | None) -> str:
+    """The flow's CPU time includes Dask's scheduler, which runs in its process."""
     command = [Path(sys.executable).with_name("leafflow"), "train", "--workspace", root, "--json"]
-    started, before, peak = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN), 0
+    command += ["--workers", str(workers)] if workers else []
+    started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    together = flow = worker = flow_cpu = 0
     with (root / "result.json").open("w+") as output:
         process = psutil.Popen(command, stdout=output)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(it.memory_info().rss for it in [process, *process.children(True)]))
-            time.sleep(0.5)
+                own, *others = (it.memory_info().rss for it in [process, *process.children(True)])
+                together, flow, worker = (
+                    max(together, own + sum(others)),
+                    max(flow, own),
+                    max([worker, *others]),
+                )
+                flow_cpu = sum(process.cpu_times()[:2])
+            time.sleep(0.2)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
         result = json.load(output)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    others = ", ".join(f"{it['classifier']} {it['accuracy']:.1%}" for it in result["candidates"])
     return (
-        f"{time.monotonic() - started:.0f} s, {cpu:.0f} CPU s, {peak / 1e9:.1f} GB in all processes; "
-        f"{result['classifier']} {result['accuracy']:.1%}; "
+        f"{time.monotonic() - started:.0f} s, {cpu:.0f} CPU s of which {flow_cpu:.0f} in the flow; "
+        f"peaks: flow {flow / 1e9:.2f} GB, a worker {worker / 1e9:.2f}, all processes {together / 1e9:.1f}; "
+        f"{result['classifier']} {result['accuracy']:.2%} ({others}); "
         f"model card {Path(result['report']).stat().st_size / 1e6:.1f} MB"
     )
 
@@ -145,11 +177,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, nargs="+", default=[20_000, 200_000])
     parser.add_argument("--species", type=int, default=1000)
+    parser.add_argument("--recipe", default="leaf", help="decides the width of a row")
+    parser.add_argument("--even", action="store_true", help="as many rows of each species, not a long tail")
+    parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     for rows in options.rows:
         with tempfile.TemporaryDirectory() as root:
-            fill_workspace(Path(root), rows, options.species)
-            print(f"{rows:,} rows, {options.species:,} species: {time_train(Path(root))}", flush=True)
+            fill_workspace(Path(root), rows, options.species, options.recipe, options.even)
+            timed = time_train(Path(root), options.workers)
+            print(f"{rows:,} rows, {options.species:,} species: {timed}", flush=True)
 
 
 if __name__ == "__main__":

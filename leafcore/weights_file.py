@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from leafcore.classifiers import predictors
+from leafcore.classifiers import indexed, predictors
 from leafcore.classifiers.predictors import Weights
 from leafcore.errors import ModelError
 
 TRUSTED: dict[str, type] = {
     f"{kind.__module__}.{kind.__name__}": kind
-    for kind in vars(predictors).values()
+    for module in (predictors, indexed)
+    for kind in vars(module).values()
     if isinstance(kind, type) and is_dataclass(kind)
 }
 # The modules that models of format 1 name for the same classes.

@@ -9,20 +9,22 @@ from prefect import flow, get_run_logger
 
 from leafcore.recipes import Recipe
 from leafcore.recipes.candidates import list_candidates
-from leafcore.training.choice import cross_validate
 from leafcore.training.gate import Decision
 from leafflow.context import Context, open_context, stage
 from leafflow.monitoring.training import show_missing, show_model
 from leafflow.settings import Settings, load_settings
+from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.ingest.removal import missing_collections
 from leafflow_tasks.labels.classes import Selection
 from leafflow_tasks.labels.synonyms import load_synonyms
 from leafflow_tasks.reports.model import model_page
+from leafflow_tasks.store.checkpoints import tidy_away
 from leafflow_tasks.store.collections import choose_recipe, named_collections
 from leafflow_tasks.store.features import FeatureStore
 from leafflow_tasks.store.registry import Registry, Version
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.train.fitting import load_features, refit
+from leafflow_tasks.train.comparing import Comparison, again_if_checkpoints_go, compare, plan_comparison
+from leafflow_tasks.train.fitting import Trained, refit
 from leafflow_tasks.train.gating import judge
 from leafflow_tasks.train.publishing import finish_promotion, model_name, publish, stored_decision, trained_on
 from leafflow_tasks.train.training_set import select_training_set
@@ -69,16 +71,13 @@ def train_stages(
     show_missing(missing["missing_collections"])
     if only_if_changed and (latest := trained_on(registry, name, data, recipe)):
         return _resuming_stages(registry, latest) | missing
-    features = load_features(cluster, store, data.images)
-    validated = stage(
-        "Compare classifiers", cross_validate, features, data.rows, recipe.training, candidates, cluster
-    )
-    trained = stage("Fit the winner", refit, cluster, features, data, recipe, selection, validated)
-    del features
+    comparison = plan_comparison(store, data, candidates)
+    trained = again_if_checkpoints_go(partial(_fitting_stages, cluster, comparison, recipe, selection))
     judging = partial(
         judge, workspace, cluster, trained, tolerance=settings.tolerance, image_timeout=settings.image_timeout
     )
     version, decision = stage("Gate and publish", publish, registry, name, trained, judging)
+    tidy_away(workspace, comparison.checkpoints)
     stage("Write the model card", _tell_of_model, workspace, version, trained.manifest, decision)
     return registry.describe(version) | {
         "promoted": decision.promote,
@@ -86,6 +85,13 @@ def train_stages(
         "trained": True,
         **missing,
     }
+
+
+def _fitting_stages(
+    cluster: Cluster, comparison: Comparison, recipe: Recipe, selection: Selection
+) -> Trained:
+    validated = stage("Compare classifiers", compare, cluster, comparison, get_run_logger().info)
+    return stage("Fit the winner", refit, comparison.data, recipe, selection, validated)
 
 
 def _resuming_stages(registry: Registry, latest: Version) -> dict[str, Any]:

@@ -13,11 +13,17 @@ from sklearn.utils.extmath import randomized_svd
 
 from leafcore.arrays import Array
 from leafcore.classifiers.base import Classifier, Examples
+from leafcore.classifiers.discriminant import Discriminant
 from leafcore.classifiers.predictors import Network, Points, softmax
+from leafcore.progress import tracked
 from leafcore.sampling import assign_folds
 
 _MIN_STEPS = 300
 _MAX_ROWS_SEEN = 2_000_000
+_ROWS_IN_ONE_CALL = 20_000
+# The output layer's cost goes with rows × classes. Past this, only some classes train the hidden layers.
+_MAX_CELLS, _TRAINED_CLASSES = 3_000_000, 250
+_OUTPUT_SHRINKAGE = 0.02
 
 
 def cross_entropy(network: Network, points: Array, labels: Array) -> float:
@@ -31,6 +37,28 @@ def _dominant_axes(centred: Array, seed: int) -> tuple[Array, Array]:
     _, spreads, axes = randomized_svd(centred, min(200, *centred.shape), n_iter=2, random_state=seed)
     excess = spreads**2 / len(centred) / (centred.var(axis=0).mean() or 1)
     return axes, 1 - 1 / np.sqrt(1 + excess)
+
+
+def _too_many(rows: int, classes: int) -> bool:
+    return classes > _TRAINED_CLASSES and rows * classes > _MAX_CELLS
+
+
+def _commonest_classes(examples: Examples) -> Examples:
+    commonest = np.argsort(-np.bincount(examples.labels), kind="stable")[:_TRAINED_CLASSES]
+    rows = np.isin(examples.labels, commonest)
+    parts = examples.points.values[rows], examples.labels[rows], examples.groups[rows]
+    return Examples.sorted(*parts, examples.seed)
+
+
+def _with_discriminant_output(network: Network, examples: Examples) -> Network:
+    """Its hidden layers, and then the nearest class mean in the discriminant projection of the last."""
+    hidden = network.hidden(examples.points.values)
+    discriminant = Discriminant.of(hidden, examples.labels, np.arange(hidden.shape[1]))
+    projection = discriminant.projection(_OUTPUT_SHRINKAGE)
+    means = discriminant.means_in(projection)
+    weights = projection.weights @ means.T
+    biases = -projection.offset @ weights - np.square(means).sum(axis=1) / 2
+    return Network([*network.weights[:-1], weights], [*network.biases[:-1], biases], network.activation)
 
 
 class Perceptron(Classifier):
@@ -55,12 +83,19 @@ class Perceptron(Classifier):
     decorrelate: bool = False
 
     def approximation(self, rows: int, classes: int) -> str | None:
+        if _too_many(rows, classes):
+            return (
+                f"trains its hidden layers on the {_TRAINED_CLASSES} commonest classes, "
+                "and has a linear discriminant for its output layer"
+            )
         epochs = self.epochs_on(rows)
         return f"trains for at most {epochs} epochs" if epochs < self.epochs else None
 
     def fit(self, examples: Examples) -> Network:
+        if _too_many(len(examples.labels), examples.classes):
+            return _with_discriminant_output(self.fit(_commonest_classes(examples)), examples)
         held = self.held_out(examples)
-        networks = self.train(examples, ~held, watched=bool(held.any()))
+        networks = self.train(examples, ~held, watched=bool(held.any()) or len(held) > _ROWS_IN_ONE_CALL)
         return self.stop_early(networks, examples.points.values[held], examples.labels[held])
 
     def stop_early(self, networks: Iterator[Network], points: Array, labels: Array) -> Network:
@@ -104,7 +139,7 @@ class Perceptron(Classifier):
             # A generator, since a number would give every epoch the same order.
             random_state=np.random.RandomState(examples.seed),
         )
-        for _ in range(epochs if watched else 1):
+        for _ in tracked(range(epochs if watched else 1)):
             with config_context(assume_finite=True, skip_parameter_validation=True), catch_warnings():
                 simplefilter("ignore", ConvergenceWarning)
                 if watched:

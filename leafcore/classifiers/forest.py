@@ -12,6 +12,7 @@ from pydantic import Field
 from leafcore.arrays import Array, compiled
 from leafcore.classifiers.base import Classifier, Examples
 from leafcore.classifiers.predictors import Forest
+from leafcore.progress import tracked
 
 _MAX_TREE_ROWS = 10_000
 _BINS = 256
@@ -27,25 +28,31 @@ class RandomForest(Classifier):
     shrinkage: float = Field(0.7, gt=0, le=1)
 
     def approximation(self, rows: int, classes: int) -> str | None:
-        return f"grows each tree on {_MAX_TREE_ROWS:,} images" if rows > _MAX_TREE_ROWS else None
+        return f"grows each tree on {_tree_rows(classes):,} images" if rows > _tree_rows(classes) else None
 
     def fit(self, examples: Examples) -> Forest:
         labels, random = examples.labels.astype(np.int64), np.random.default_rng(examples.seed)
         bins, edges = _binned(examples.points.values)
         tried = max(1, int(np.sqrt(len(bins)) if self.columns == "sqrt" else np.log2(len(bins))))
         trees, roots = [], [0]
-        for _ in range(self.trees):
-            drawn = random.integers(len(labels), size=min(len(labels), _MAX_TREE_ROWS))
+        for _ in tracked(range(self.trees)):
+            drawn = random.integers(len(labels), size=min(len(labels), _tree_rows(examples.classes)))
             weights = np.bincount(drawn, minlength=len(labels))
             nodes = _grow(bins, labels, weights, tried, int(random.integers(2**31)))
             nodes[:, 3:5] += roots[-1]
-            trees.append(nodes)
+            trees.append(nodes.astype(np.int32))
             roots.append(roots[-1] + len(nodes))
-        column, below, above, left, right, label = np.concatenate(trees).T.astype(np.int32, order="C")
+        column, below, above, left, right, label = (
+            np.concatenate([tree[:, field] for tree in trees]) for field in range(6)
+        )
         # Midway across the gap between the two sides.
         threshold = (edges[column, below] + edges[column, above - 1]) / 2
         children = np.column_stack([left, right])
         return Forest(np.array(roots[:-1]), column, threshold, children, label, examples.classes)
+
+
+def _tree_rows(classes: int) -> int:
+    return max(_MAX_TREE_ROWS, 2 * classes)
 
 
 def _binned(points: Array) -> tuple[Array, Array]:

@@ -4,25 +4,26 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from leafcore.arrays import Array
 from leafcore.classifiers.base import Classifier, Examples
+from leafcore.classifiers.indexed import NEAREST, IndexedNeighbours, PointIndex
 from leafcore.classifiers.predictors import Neighbours
-from leafcore.sampling import stratified_sample
 
-_MAX_POINTS = 20_000
+_MAX_EXACT_POINTS = 20_000
 
 
 class Memorising(Classifier):
     """A classifier whose model is the training points themselves."""
 
     def approximation(self, rows: int, classes: int) -> str | None:
-        return f"keeps a stratified sample of {_MAX_POINTS:,} images" if rows > _MAX_POINTS else None
+        if rows <= _MAX_EXACT_POINTS:
+            return None
+        return f"looks at the {NEAREST} nearest images that an approximate index (Faiss) finds"
 
-    def remembered(self, examples: Examples) -> tuple[Array, Array]:
-        if len(examples.labels) <= _MAX_POINTS:
-            return examples.points.values, examples.labels
-        kept = stratified_sample(examples.labels, max(_MAX_POINTS, examples.classes), examples.seed)
-        return examples.points.values[kept], examples.labels[kept]
+    def index(self, examples: Examples) -> PointIndex | None:
+        """None if the points are few enough to compare with them all."""
+        if len(examples.labels) > _MAX_EXACT_POINTS and "index" not in examples.shared:
+            examples.shared["index"] = PointIndex.of(examples.points.values, examples.seed)
+        return examples.shared.get("index")
 
 
 class NearestNeighbours(Memorising):
@@ -30,6 +31,8 @@ class NearestNeighbours(Memorising):
 
     k: int = Field(5, ge=1)
 
-    def fit(self, examples: Examples) -> Neighbours:
-        points, labels = self.remembered(examples)
-        return Neighbours(points, labels, min(self.k, len(labels)))
+    def fit(self, examples: Examples) -> Neighbours | IndexedNeighbours:
+        k = min(self.k, len(examples.labels))
+        if index := self.index(examples):
+            return IndexedNeighbours(index, examples.labels, k)
+        return Neighbours(examples.points.values, examples.labels, k)

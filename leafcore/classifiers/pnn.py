@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leafcore.arrays import Array
 from leafcore.classifiers.base import Examples
+from leafcore.classifiers.indexed import IndexedParzen
 from leafcore.classifiers.knn import Memorising
 from leafcore.classifiers.predictors import Parzen, Points, chunks, softmax
 
@@ -19,8 +20,10 @@ class ParzenWindows(Memorising):
 
     sigma: float = Field(1.0, gt=0)
 
-    def fit(self, examples: Examples) -> Parzen:
-        return Parzen(*self.remembered(examples), self.sigma)
+    def fit(self, examples: Examples) -> Parzen | IndexedParzen:
+        if index := self.index(examples):
+            return IndexedParzen(index, examples.labels, self.sigma)
+        return Parzen(examples.points.values, examples.labels, self.sigma)
 
 
 class PNNClassifier(ClassifierMixin, BaseEstimator):

@@ -4,8 +4,9 @@ They need NumPy alone, so a model answers without importing scikit-learn and out
 The names and fields of these classes are part of the stored format.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from leafcore.arrays import Array
 
 # The share of leaves of known species that must not come back "unknown", unless the user says otherwise.
 KEEP_KNOWN = 0.95
-_CHUNK_CELLS = 20_000_000
+_CHUNK_CELLS = 5_000_000
 _OUTSIDE_WEIGHT = 0.03
 _EXAMPLE_WEIGHT, _WHOLE_WEIGHT = 0.3, 6
 
@@ -23,14 +24,19 @@ class Points:
     """(n, d) float32 rows that keep their distances to the last reference, which many settings share."""
 
     values: Array
-    _last: tuple[Array, Array] | None = field(default=None, repr=False)
+    _last: tuple[object, object, Any] | None = field(default=None, repr=False)
+
+    def remembered[Result](self, reference: object, setting: object, compute: Callable[[], Result]) -> Result:
+        """What `compute` gives, or gave last time for the same `reference` and an equal `setting`."""
+        last = self._last
+        if last is None or last[0] is not reference or last[1] != setting:
+            last = self._last = reference, setting, compute()
+        result: Result = last[2]
+        return result
 
     def squared_distances(self, reference: Array) -> Array:
         """(n, len(reference)). Do not write to the result."""
-        last = self._last
-        if last is None or last[0] is not reference:
-            last = self._last = reference, squared_distances(self.values, reference)
-        return last[1]
+        return self.remembered(reference, None, lambda: squared_distances(self.values, reference))
 
 
 def _squares(rows: Array) -> Array:
@@ -51,7 +57,7 @@ def squared_distances(rows: Array, reference: Array) -> Array:
 
 
 def chunks(rows: int, width: int) -> list[slice]:
-    """Slices of `rows` small enough for an array of `width` columns each to stay near 80 MB."""
+    """Slices of `rows` small enough for an array of `width` columns each to stay near 20 MB."""
     step = max(1, _CHUNK_CELLS // max(1, width))
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
 
@@ -95,8 +101,9 @@ class Centroids:
 
     def scores(self, points: Points) -> Array:
         # The logarithm gives heavy tails: far from every class, none is certain.
-        scores: Array = -np.log1p(points.squared_distances(self.means) / self.means.shape[1])
-        return scores
+        scores: Array = points.squared_distances(self.means) / self.means.shape[1]
+        scores += 1
+        return np.negative(np.log(scores, out=scores), out=scores)
 
 
 @dataclass(eq=False)
@@ -107,11 +114,15 @@ class Network:
     biases: list[Array]
     activation: str
 
+    def hidden(self, signal: Array) -> Array:
+        """The last hidden layer's response to (n, d) points."""
+        for weights, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            signal = signal @ weights + bias
+            signal = np.maximum(signal, 0) if self.activation == "relu" else (1 + np.tanh(signal / 2)) / 2
+        return signal
+
     def scores(self, points: Points) -> Array:
-        signal: Array = points.values @ self.weights[0] + self.biases[0]
-        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            hidden = np.maximum(signal, 0) if self.activation == "relu" else (1 + np.tanh(signal / 2)) / 2
-            signal = hidden @ weights + bias
+        signal: Array = self.hidden(points.values) @ self.weights[-1] + self.biases[-1]
         return signal if signal.shape[1] > 1 else np.hstack([np.zeros_like(signal), signal])
 
 
@@ -140,10 +151,11 @@ class KernelMachine:
         return scores
 
 
-def _log_votes(voted: Array, classes: int) -> Array:
-    cells = (voted + np.arange(len(voted))[:, None] * classes).ravel()
-    shares = np.bincount(cells, minlength=len(voted) * classes).reshape(-1, classes) / voted.shape[1]
-    scores: Array = np.log(shares + 0.01, dtype=np.float32)
+def log_votes(voted: Array, classes: int) -> Array:
+    """(n, classes): the log of each class's share of the (n, voters) classes `voted` for, plus 0.01."""
+    cells, votes = np.unique(voted + np.arange(len(voted))[:, None] * classes, return_counts=True)
+    scores = np.full((len(voted), classes), np.log(0.01), np.float32)
+    scores.flat[cells] = np.log(votes / voted.shape[1] + 0.01)
     return scores
 
 
@@ -160,7 +172,7 @@ class Neighbours:
         voters = np.argpartition(distances, self.k - 1, axis=1)[:, : self.k]
         nearest = np.minimum.reduceat(distances, np.unique(self.labels, return_index=True)[1], axis=1) + 1e-9
         closeness: Array = nearest.min(axis=1, keepdims=True) / nearest
-        scores: Array = _log_votes(self.labels[voters], nearest.shape[1]) + closeness * (0.5 / self.k)
+        scores: Array = log_votes(self.labels[voters], nearest.shape[1]) + closeness * (0.5 / self.k)
         return scores
 
 
@@ -203,7 +215,7 @@ class Forest:
             nodes[moving] = there = self.children[here, right.view(np.uint8)]
             moving = moving[there != here]
         voted = self.label[nodes].reshape(-1, len(self.roots))
-        return _log_votes(voted, self.classes)
+        return log_votes(voted, self.classes)
 
 
 @dataclass(eq=False)
@@ -264,7 +276,7 @@ class Strangeness:
 
     def measures(self, features: Array) -> Array:
         """(n, 2): as a relative, and as a plant of another kind."""
-        width = max(features.shape[1], len(self.examples))
+        width = max(features.shape[1], len(self.examples), len(self.novelty.means))
         return np.concatenate([self._measures(features[rows]) for rows in chunks(len(features), width)])
 
     def _measures(self, features: Array) -> Array:
@@ -283,7 +295,12 @@ class Squash:
     def apply(self, features: Array) -> Array:
         scaled: Array = features - self.centre
         scaled *= self.scale
-        return np.arcsinh(scaled, out=scaled)
+        # Several times quicker than np.arcsinh, which has vector code for few processors.
+        sizes = np.abs(scaled).clip(max=1e18)
+        roots = np.square(sizes)
+        roots += 1
+        sizes += np.sqrt(roots, out=roots)
+        return np.copysign(np.log(sizes, out=sizes), scaled, out=scaled)
 
 
 def squashed(features: Array, squash: Squash | None) -> Array:

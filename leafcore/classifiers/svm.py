@@ -1,5 +1,7 @@
 """One-vs-rest support vector machine. All classes share one kernel matrix."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,6 +13,8 @@ from sklearn.svm import SVC
 from leafcore.arrays import Array
 from leafcore.classifiers.base import Classifier, Examples
 from leafcore.classifiers.predictors import KernelMachine, Points, chunks, kernel_matrix
+from leafcore.classifiers.sums import add_by_class
+from leafcore.progress import tracked
 from leafcore.sampling import stratified_sample
 
 _MAX_EXACT_ROWS = 5_000
@@ -25,6 +29,7 @@ class SupportVectors(Classifier):
     """
 
     grid: ClassVar[dict[str, list[Any]]] = {"gamma": [0.25, 0.5, 1.5], "C": [2.0, 20.0]}
+    learns_from_sums: ClassVar[bool] = True
 
     kernel: Literal["linear", "quadratic", "rbf"] = "rbf"
     C: float = Field(1.0, gt=0)
@@ -44,13 +49,32 @@ class SupportVectors(Classifier):
         return f"is a least-squares SVM on up to {_LANDMARKS:,} landmarks (Nyström)"
 
     def fit(self, examples: Examples) -> KernelMachine:
-        gamma = self.gamma / (float(examples.points.values.var(axis=0).sum()) or 1.0)
-        solve = (
-            self._on_landmarks
-            if self.approximation(len(examples.labels), examples.classes)
-            else self._exactly
-        )
-        return KernelMachine(self.kernel, gamma, *solve(examples, gamma))
+        points, labels = examples.points.values, examples.labels
+        if not self.approximation(len(labels), examples.classes):
+            gamma = self._gamma(examples)
+            return KernelMachine(self.kernel, gamma, *self._exactly(examples, gamma))
+        # Only the last sums are kept, as those for another C come next.
+        if (key := ("landmarks", self.kernel, self.gamma)) not in examples.shared:
+            examples.shared.clear()
+            landmarks = self.summand(examples, np.bincount(labels))
+            parts = tracked(chunks(len(labels), len(landmarks.points)))
+            examples.shared[key] = landmarks, landmarks.sums((points[part], labels[part]) for part in parts)
+        landmarks, sums = examples.shared[key]
+        machine: KernelMachine = replace(landmarks, C=self.C).solve(sums)
+        return machine
+
+    def summand(self, examples: Examples, counts: Array) -> Landmarks:
+        points = examples.points.values[stratified_sample(examples.labels, _LANDMARKS, examples.seed)]
+        gamma = self._gamma(examples)
+        among = kernel_matrix(self.kernel, gamma, Points(points), points).astype(float)
+        among.flat[:: len(among) + 1] += 1e-3 * among.diagonal().mean()
+        root = linalg.cholesky(among, overwrite_a=True).astype(np.float32)
+        # Otherwise a common species would outvote a rare one wherever the two are alike.
+        weights = (np.median(counts) / counts).clip(max=1).astype(np.float32)
+        return Landmarks(self.kernel, gamma, self.C, points, root, weights)
+
+    def _gamma(self, examples: Examples) -> float:
+        return self.gamma / (float(examples.points.values.var(axis=0).sum()) or 1.0)
 
     def _exactly(self, examples: Examples, gamma: float) -> tuple[Array, Array, Array]:
         support = examples.points.values
@@ -59,40 +83,48 @@ class SupportVectors(Classifier):
         if self.loss == "squared":
             kernel.flat[:: len(kernel) + 1] += 1 / (10 * self.C)
             factor = linalg.cho_factor(kernel.T, overwrite_a=True, check_finite=False)
-            targets = np.eye(examples.classes)[examples.labels] - 1 / examples.classes
+            targets = (examples.labels[:, None] == np.arange(examples.classes)) - 1 / examples.classes
             return support, linalg.cho_solve(factor, targets).astype(np.float32), intercepts
         coefficients = np.zeros((len(support), examples.classes), np.float32)
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            for label in range(examples.classes):
+            for label in tracked(range(examples.classes)):
                 machine = SVC(kernel="precomputed", C=self.C, gamma=1.0).fit(kernel, examples.labels == label)
                 coefficients[machine.support_, label] = machine.dual_coef_[0]
                 intercepts[label] = machine.intercept_[0]
         return support, coefficients, intercepts
 
-    def _on_landmarks(self, examples: Examples, gamma: float) -> tuple[Array, Array, Array]:
-        key = "landmarks", self.kernel, gamma
-        if key not in examples.shared:
-            examples.shared[key] = _normal_equations(examples, self.kernel, gamma)
-        landmarks, root, normal, targets = examples.shared[key]
-        ridged = normal + np.eye(len(normal)) / (10 * self.C)
-        solution = linalg.cho_solve(linalg.cho_factor(ridged, overwrite_a=True), targets.T)
-        coefficients = linalg.solve_triangular(root, solution.astype(np.float32))
-        return landmarks, coefficients, np.zeros(examples.classes, np.float32)
 
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """A least-squares SVM whose support is `points`. `root` is the Cholesky factor of their kernel matrix.
 
-def _normal_equations(examples: Examples, kernel: str, gamma: float) -> tuple[Array, Array, Array, Array]:
-    """Landmarks, their kernel's Cholesky factor, and XᵀX and YᵀX of the points as it maps them."""
-    points, labels = examples.points.values, examples.labels
-    landmarks = points[stratified_sample(labels, _LANDMARKS, examples.seed)]
-    among = kernel_matrix(kernel, gamma, Points(landmarks), landmarks).astype(float)
-    root = linalg.cholesky(among + np.eye(len(among)) * 1e-3 * among.diagonal().mean()).astype(np.float32)
-    normal, targets = np.zeros(root.shape), np.zeros((examples.classes, len(root)))
-    for rows in chunks(len(points), len(landmarks)):
-        similarity = kernel_matrix(kernel, gamma, Points(points[rows]), landmarks)
-        mapped = linalg.solve_triangular(
-            root, similarity.T, trans="T", overwrite_b=True, check_finite=False
-        ).T
-        normal += mapped.T @ mapped
-        present, starts = np.unique(labels[rows], return_index=True)
-        targets[present] += np.add.reduceat(mapped, starts)
-    return landmarks, root, normal, targets
+    Rows count by their class's entry in `weights`.
+    """
+
+    kernel: str
+    gamma: float
+    C: float
+    points: Array
+    root: Array
+    weights: Array
+
+    def sums(self, pieces: Iterable[tuple[Array, Array]]) -> list[Array]:
+        """XᵀX and YᵀX, of the points as the landmarks map them."""
+        normal, targets = np.zeros(self.root.shape), np.zeros((len(self.weights), len(self.root)), np.float32)
+        for points, labels in pieces:
+            similarity = kernel_matrix(self.kernel, self.gamma, Points(points), self.points)
+            similarity *= np.sqrt(self.weights[labels, None])
+            mapped = linalg.solve_triangular(
+                self.root, similarity.T, trans="T", overwrite_b=True, check_finite=False
+            ).T
+            normal += mapped.T @ mapped
+            add_by_class(targets, mapped, labels)
+        targets *= np.sqrt(self.weights[:, None])
+        return [normal, targets]
+
+    def solve(self, sums: list[Array]) -> KernelMachine:
+        normal, targets = sums
+        # One product with the inverse is much quicker than solving for thousands of classes in turn.
+        inverse = linalg.inv(normal + np.eye(len(normal)) / (10 * self.C), assume_a="pos")
+        coefficients = linalg.solve_triangular(self.root, inverse.astype(np.float32)) @ targets.T
+        return KernelMachine(self.kernel, self.gamma, self.points, coefficients, np.zeros_like(self.weights))

@@ -4,7 +4,7 @@ A signature has two halves. That of the frame needs no mask, and knows quarter t
 outlasts any turn, and the cropping or padding that comes with it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -14,10 +14,12 @@ import numpy as np
 from leafcore.arrays import Array, Mask
 from leafcore.images.decoding import Picture
 from leafcore.images.morphology import halve
+from leafcore.progress import tracked
 
 _SIDE = 16
 _HALF = _SIDE * _SIDE
 SIGNATURE_BYTES = 2 * _HALF
+HALVES = slice(_HALF), slice(_HALF, SIGNATURE_BYTES)
 # Weighting by frequency makes detail count for as much as the lighting and the broad outline.
 _FREQUENCIES = np.hypot(*np.indices((_SIDE, _SIDE)))
 # The sign that each frequency takes in the picture as it is, and mirrored either way or both.
@@ -49,7 +51,6 @@ class _Half:
     of a point lie within its `radii`, and within `search` in their sizes.
     """
 
-    columns: slice
     sizes: Callable[[Array], Array]
     match: Callable[[Array, Array], Array]
     radii: Callable[[Array], Array]
@@ -67,13 +68,15 @@ def near_duplicates(signatures: Array) -> Array:
 
     A half that is all zeros matches nothing. A k-d tree finds the candidates, so not every pair is compared.
     """
-    frame = _Half(np.s_[:_HALF], _frame_sizes, _frame_match, _frame_radii, search=0.08)
-    plant = _Half(np.s_[_HALF:], _plant_sizes, _plant_match, _plant_radii, search=0.2)
-    found = [np.empty((0, 2), int)]
-    for half in (frame, plant):
-        if len(rows := np.flatnonzero(signatures[:, half.columns].any(axis=1))):
-            found.append(rows[_pairs(signatures[rows, half.columns], half)])
-    return np.concatenate(found)
+    return np.concatenate([duplicates_by_half(signatures[:, part], half) for half, part in enumerate(HALVES)])
+
+
+def duplicates_by_half(roots: Array, half: int) -> Array:
+    """`near_duplicates` by one of the HALVES alone. `roots` is that part of the signatures."""
+    frame = _Half(_frame_sizes, _frame_match, _frame_radii, search=0.08)
+    plant = _Half(_plant_sizes, _plant_match, _plant_radii, search=0.2)
+    rows = np.flatnonzero(roots.any(axis=1))
+    return rows[_pairs(roots, rows, (frame, plant)[half])] if len(rows) else np.empty((0, 2), int)
 
 
 def _frame_waves(grey: Array) -> Array:
@@ -113,35 +116,52 @@ def _as_bytes(waves: Array) -> bytes:
     return bytes(np.rint(127 * roots).astype(np.int8))
 
 
-def _pairs(roots: Array, half: _Half) -> Array:
-    from scipy.spatial import KDTree
-
+def _points(roots: Array) -> Array:
     points = roots.view(np.int8).astype(np.float32)
     points *= np.abs(points)
     points /= np.linalg.norm(points, axis=1, keepdims=True)
-    sizes = half.sizes(points)
-    sizes -= sizes.mean(axis=0)
-    leading = sizes @ np.linalg.eigh(sizes.T @ sizes)[1][:, -_SEARCH_AXES:]
+    return points
+
+
+def _leading_sizes(pieces: Callable[[], Iterator[Array]], count: int) -> Array:
+    """The sizes that `pieces` gives, along their principal axes."""
+    mean = sum(sizes.sum(axis=0) for sizes in pieces()) / count
+    products = sum((centred := sizes - mean).T @ centred for sizes in pieces())
+    axes = np.linalg.eigh(products)[1][:, -_SEARCH_AXES:]
+    return np.concatenate([(sizes - mean) @ axes for sizes in pieces()], dtype=float)
+
+
+def _pairs(roots: Array, chosen: Array, half: _Half) -> Array:
+    """Positions in the `chosen` rows. Points are four times as large as roots, so they are made as needed."""
+    from scipy.spatial import KDTree
+
+    def points(rows: Array) -> Array:
+        return _points(roots[chosen[rows]])
+
+    parts = np.array_split(np.arange(len(chosen)), 1 + len(chosen) // _AT_ONCE)
+    leading = _leading_sizes(lambda: (half.sizes(points(rows)) for rows in parts), len(chosen))
     tree = KDTree(leading)
 
     def neighbours(rows: Array, reach: float, slack: float) -> tuple[Array, Array]:
         _, nearest = tree.query(leading[rows], k=_NEIGHBOURS, eps=slack, distance_upper_bound=reach)
-        distances = np.full(nearest.shape, np.inf)
+        distances, own = np.full(nearest.shape, np.inf), points(rows)
         for rank, others in enumerate(nearest.T):
-            found = np.flatnonzero((others < len(points)) & (others != rows))
-            for part in np.array_split(found, 1 + len(found) // _AT_ONCE):
-                products = half.match(points[rows[part]], points[others[part]])
-                distances[part, rank] = np.sqrt(np.maximum(2 - 2 * products, 0))
+            if len(found := np.flatnonzero((others < len(chosen)) & (others != rows))):
+                products = half.match(own[found], points(others[found]))
+                distances[found, rank] = np.sqrt(np.maximum(2 - 2 * products, 0))
         return nearest, distances
 
-    nearest, distances = neighbours(np.arange(len(points)), half.search, _SEARCH_SLACK)
-    radii = np.concatenate([half.radii(part) for part in np.array_split(points, 1 + len(points) // _AT_ONCE)])
-    close = np.flatnonzero(distances.min(axis=1) < radii)
-    # Small leaves before one backdrop all look alike, so in a crowd a copy must be far nearer than the rest.
-    crowd = np.median(neighbours(close, _CROWDED, 3)[1], axis=1)
-    radius = (radii[close] * np.clip((crowd / _CROWDED) ** 1.5, 0.02, 1))[:, None]
-    rows, ranks = np.nonzero(distances[close] < radius)
-    return np.column_stack([close[rows], nearest[close[rows], ranks]])
+    pairs = []
+    for part in tracked(parts):
+        nearest, distances = neighbours(part, half.search, _SEARCH_SLACK)
+        radii = half.radii(points(part))
+        close = np.flatnonzero(distances.min(axis=1) < radii)
+        # Small leaves before one backdrop all look alike, so in a crowd a copy must be nearer by far.
+        crowd = np.median(neighbours(part[close], _CROWDED, 3)[1], axis=1)
+        radius = (radii[close] * np.clip((crowd / _CROWDED) ** 1.5, 0.02, 1))[:, None]
+        rows, ranks = np.nonzero(distances[close] < radius)
+        pairs.append(np.column_stack([part[close[rows]], nearest[close[rows], ranks]]))
+    return np.concatenate(pairs)
 
 
 def _frame_sizes(points: Array) -> Array:

@@ -96,7 +96,12 @@ class Model:
         listed = np.array([allowed is None or name in allowed for name in self.species])
 
         def answer_leaf(source: str, row: int, ranked: int, flags: list[str]) -> Identification:
-            order = np.argsort(-probabilities[row], kind="stable")
+            # Sorting thousands of species would take longer than all the rest.
+            lowest = (
+                np.partition(probabilities[row, listed], -ranked)[-ranked] if listed.sum() >= ranked else 0
+            )
+            leaders = np.flatnonzero(probabilities[row] >= lowest)
+            order = leaders[np.argsort(-probabilities[row, leaders], kind="stable")]
             order = order[: np.searchsorted(listed[order].cumsum(), ranked) + 1]
             ranking = [Ranked(self.species[label], float(probabilities[row, label])) for label in order]
             answer = identification_of(

@@ -1,6 +1,6 @@
 """A recipe's classifiers and grids as the list of candidates to try."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pkgutil import resolve_name
@@ -30,6 +30,14 @@ def list_candidates(training: Training, names: Sequence[str] = ()) -> list[Candi
             key = "training.classifiers: " if name in training.classifiers else key
             raise RecipeError(f"{key}there is no classifier {name!r}; {suggest(name, CLASSIFIERS)}")
     return [Candidate(name, classifier) for name in names for classifier in _settings(name, training)]
+
+
+def by_name(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
+    """The settings of each classifier."""
+    named: dict[str, list[Candidate]] = {}
+    for candidate in candidates:
+        named.setdefault(candidate.name, []).append(candidate)
+    return named
 
 
 def _settings(name: str, training: Training) -> list[Classifier]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from leafcore.arrays import Array
 
-TEMPERATURES = 2.0 ** np.arange(-8, 11, 0.25)
+TEMPERATURES = 2.0 ** np.arange(-10, 11, 0.25)
 _LEADERS = 12
+_ONE_BAND_UP_TO, _BANDS = 200, 24
 _SURE = 1e-6
 
 
@@ -45,6 +46,19 @@ class Losses:
         return int(np.argmin((self.rows + 1) * self.log_loss + self.complement_loss))
 
 
+def _in_bands(scores: Array) -> tuple[Array, Array]:
+    """The leaders' scores, and the means of bands of ranks behind them; and how many classes each stands for.
+
+    Thousands of unlikely classes add up, and one mean for them all would hide most of their probability.
+    """
+    classes = scores.shape[1]
+    bands = _BANDS if classes > _ONE_BAND_UP_TO else 1
+    ranks = np.concatenate([np.arange(1, _LEADERS), np.geomspace(_LEADERS, classes, bands + 1).round()])
+    starts = np.unique(classes - ranks.astype(int))
+    counts = np.diff(starts, append=classes).astype(np.float32)
+    return np.add.reduceat(np.sort(scores, axis=1), starts, axis=1) / counts, counts
+
+
 def sum_losses(scores: Array, labels: Array) -> Losses:
     """Sum up (n, classes) `scores` against the column of each row's true class."""
     rows, classes = scores.shape
@@ -53,10 +67,7 @@ def sum_losses(scores: Array, labels: Array) -> Losses:
     own = scores[np.arange(rows), labels]
     counts = np.ones(classes, np.float32)
     if classes > _LEADERS + 1:
-        # The classes behind the leaders stand together at their mean.
-        scores = np.partition(scores, -_LEADERS, axis=1)
-        scores = np.column_stack([scores[:, :-_LEADERS].mean(axis=1), scores[:, -_LEADERS:]])
-        counts = np.array([classes - _LEADERS] + [1] * _LEADERS, np.float32)
+        scores, counts = _in_bands(scores)
     sums = np.zeros((3, len(TEMPERATURES)))
     for start in range(0, rows, 2000):
         part, inverse_temperatures = (

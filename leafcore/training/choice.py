@@ -1,8 +1,8 @@
 """Nested cross-validation: tune every candidate, choose one, and score the choice on rows that had no say."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -10,34 +10,32 @@ from leafcore.arrays import Array
 from leafcore.classifiers import CLASSIFIERS
 from leafcore.classifiers.predictors import Tails
 from leafcore.errors import TrainingError
-from leafcore.recipes.candidates import Candidate
+from leafcore.recipes.candidates import Candidate, by_name
 from leafcore.recipes.schema import Training
 from leafcore.training.calibration import Losses
-from leafcore.training.precision import RANKED
-from leafcore.training.splits import Rows, Split, can_fit, inner_splits, is_large, outer_splits
+from leafcore.training.jobs import Executor, InProcess
+from leafcore.training.partitions import Partition, partitioned
+from leafcore.training.predictions import Choice, Predictions, predict_out_of_fold
+from leafcore.training.preprocessing import view_of
+from leafcore.training.projections import prepare
+from leafcore.training.shortcuts import shortcuts_taken
+from leafcore.training.splits import (
+    Rows,
+    Split,
+    can_fit,
+    inner_splits,
+    is_large,
+    learnt_rows,
+    outer_splits,
+    scored_rows,
+    whole_split,
+)
 from leafcore.training.strangers import fit_tails
-from leafcore.training.trials import Predictions, Trial, novelty_of, prepare_fold, run_trial
+from leafcore.training.study import Prepared, Study
+from leafcore.training.trials import Plan, Tried, run_plans
 
 # A quarter of what one confident mistake adds. Where none errs, the lowest loss marks only the boldest.
 _TIE = 0.5
-# A split, the candidates to fit on it, and the temperatures of those whose predictions are wanted.
-type _Plan = tuple[Split, Sequence[Candidate], Mapping[Candidate, float]]
-
-
-class Executor(Protocol):
-    """Runs work here or on a cluster. An argument may be what an earlier `submit` returned."""
-
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
-
-    def gather(self, submitted: Sequence[Any], stage: str) -> list[Any]: ...
-
-
-class InProcess:
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function(*arguments)
-
-    def gather(self, submitted: Sequence[Any], stage: str) -> list[Any]:
-        return list(submitted)
 
 
 @dataclass(frozen=True)
@@ -57,20 +55,25 @@ class CrossValidation:
     """`predictions` are out of fold, each fold with the candidate that the others chose.
 
     `novelty` is out of fold too, but lowered to the level expected of a model that is fitted on every row.
+    It is that of the `measured` rows. `whole` is ready for that last fit.
     """
 
+    study: Study
+    whole: Prepared
     winner: Candidate
     temperature: float
     predictions: Predictions
     tails: Tails
     novelty: Array
+    measured: Array
     scores: list[ClassifierScore]
     approximations: list[str]
 
     @property
     def familiarity(self) -> Array:
-        """For each row, the share of rows that looked stranger out of fold."""
-        shares: Array = 1 - self.novelty.argsort().argsort() / np.float32(len(self.novelty))
+        """For each row, the share of rows that looked stranger out of fold. NaN if it was not measured."""
+        shares = np.full(len(self.predictions.own), np.nan)
+        shares[self.measured] = 1 - self.novelty.argsort().argsort() / len(self.novelty)
         return shares
 
 
@@ -78,25 +81,26 @@ def choose(
     features: Array, rows: Rows, training: Training, candidates: Sequence[Candidate]
 ) -> tuple[Candidate, float]:
     """The best candidate and its temperature by plain cross-validation, for when no score is reported."""
-    executor = InProcess()
     if is_large(rows):
         splits = inner_splits(rows)
     else:
         splits = [split for split in outer_splits(rows) if can_fit(split, rows)]
     if not splits:
         return candidates[0], 1.0
-    trials = [
-        _submit(executor, features, rows, split, training, candidates, {}, False)[1] for split in splits
-    ]
-    losses = _pool(trial for of_split in trials for trial in of_split)
+    study = Study(partitioned(features), rows, training, InProcess())
+    prepared = prepare(study, splits, candidates, novel=False)
+    losses = _pool(_tune(study, prepared, candidates, novel=False))
     winner = _best(losses)
     return winner, losses[winner].temperature
 
 
 def cross_validate(
-    features: Any, rows: Rows, training: Training, candidates: Sequence[Candidate], executor: Executor
+    features: Array | Sequence[Partition],
+    rows: Rows,
+    training: Training,
+    candidates: Sequence[Candidate],
+    executor: Executor,
 ) -> CrossValidation:
-    """`features` is the matrix, or the executor's handle on it."""
     splits, tuning_splits = outer_splits(rows), inner_splits(rows)
     informed = {fold for split in tuning_splits for fold in np.unique(split.informs).tolist()}
     if not all(can_fit(split, rows) for split in splits) or len(informed) < len(splits):
@@ -104,42 +108,62 @@ def cross_validate(
             "too few independent specimens to cross-validate: a fold leaves fewer than two species to learn "
             "from; add specimens, or hold out by a column with more values"
         )
-    plans: list[_Plan] = [(split, candidates, {}) for split in tuning_splits]
-    inner, inner_novelty = _run_stage(executor, features, rows, training, plans, "Tuning")
+    study = Study(partitioned(features), rows, training, executor)
+    *prepared, whole = prepare(study, [*tuning_splits, *splits, whole_split(rows)], candidates, novel=True)
+    inner = _tune(study, prepared[: len(tuning_splits)], candidates, novel=True)
 
     tuning = [_pool(inner, fold) for fold in range(len(splits))]
-    plans = []
-    for split, losses in zip(splits, tuning, strict=True):
-        tuned = _survivors(losses) if is_large(rows) else _tuned(losses)
-        temperatures = {candidate: losses[candidate].temperature for candidate in tuned}
-        plans.append((split, tuned if is_large(rows) else candidates, temperatures))
-    outer, novelty = _run_stage(executor, features, rows, training, plans, "Cross-validating")
+    plans = [
+        Plan(
+            fold,
+            _survivors(losses) if is_large(rows) else candidates,
+            learnt_rows(rows, fold.split, training),
+            scored_rows(rows, fold.split),
+            kept=_best(losses),
+            all_rows=True,
+        )
+        for fold, losses in zip(prepared[len(tuning_splits) :], tuning, strict=True)
+    ]
+    outer = run_plans(study, plans, "Cross-validating", novel=True)
+    choices = [_choice(study, *of_fold) for of_fold in zip(plans, outer, tuning, strict=True)]
+    predictions = predict_out_of_fold(study, choices)
 
-    predicted: list[dict[Candidate, Predictions]] = [{} for _ in splits]
-    for trial in outer:
-        predicted[next(iter(trial.losses))[1]] |= trial.predictions
-    chosen = [of_fold[_best(losses)] for of_fold, losses in zip(predicted, tuning, strict=True)]
-    order = np.argsort(np.concatenate([split.test for split in splits]))
-    outer_novelty = novelty[order]
-    step = inner_novelty.mean(axis=0) - outer_novelty.mean(axis=0)
-    measures = outer_novelty - _gain_of_refit(step, tuning_splits, splits)
-    tails = fit_tails(measures, int(rows.labels.max()) + 1)
+    inner_novelty, novelty = (np.concatenate([it.novelty for it in stage]) for stage in (inner, outer))
+    step = inner_novelty.mean(axis=0) - novelty.mean(axis=0)
+    measures = novelty - _gain_of_refit(step, tuning_splits, splits)
+    tails = fit_tails(measures, rows.classes)
     final = _pool(outer)
     winner = _best(final)
-    scores = _classifier_scores(rows, splits, predicted, final, _pool(inner))
+    scores = _classifier_scores(plans, outer, tuning, _pool(inner))
     return CrossValidation(
+        study,
+        whole,
         winner,
         final[winner].temperature,
-        Predictions(
-            np.concatenate([part.ranked for part in chosen]).reshape(-1, RANKED)[order],
-            np.concatenate([part.probabilities for part in chosen])[order],
-            np.concatenate([part.own for part in chosen])[order],
-        ),
+        predictions,
         tails,
         tails.score(measures),
+        np.concatenate([plan.scored for plan in plans]),
         sorted(scores, key=lambda it: (it.name != winner.name, it.stopped_early, it.loss)),
-        _approximations(rows, candidates),
+        shortcuts_taken(rows, training, candidates),
     )
+
+
+def _tune(
+    study: Study, splits: Sequence[Prepared], candidates: Sequence[Candidate], novel: bool
+) -> list[Tried]:
+    rows, training = study.rows, study.training
+    plans = [
+        Plan(it, candidates, learnt_rows(rows, it.split, training, tuning=True), scored_rows(rows, it.split))
+        for it in splits
+    ]
+    return run_plans(study, plans, "Tuning", novel)
+
+
+def _choice(study: Study, plan: Plan, tried: Tried, tuning: Mapping[Candidate, Losses]) -> Choice:
+    chosen = _best(tuning)
+    projection = str(view_of(chosen.classifier, study.training))
+    return Choice(plan.prepared.fitted, projection, tried.kept, tuning[chosen].temperature)
 
 
 def _gain_of_refit(step: Array, inner: Sequence[Split], outer: Sequence[Split]) -> Array:
@@ -151,38 +175,7 @@ def _gain_of_refit(step: Array, inner: Sequence[Split], outer: Sequence[Split]) 
     return gain
 
 
-def _run_stage(
-    executor: Executor, features: Any, rows: Rows, training: Training, plans: Sequence[_Plan], stage: str
-) -> tuple[list[Trial], Array]:
-    """Every trial of the plans, and the novelty of their scored rows end to end."""
-    handles, novelty = [], []
-    for split, candidates, temperatures in plans:
-        fold, trials = _submit(executor, features, rows, split, training, candidates, temperatures)
-        handles += trials
-        novelty.append(executor.submit(novelty_of, fold))
-    del fold
-    results = executor.gather(handles + novelty, stage)
-    return results[: len(handles)], np.concatenate(results[len(handles) :])
-
-
-def _submit(
-    executor: Executor,
-    features: Any,
-    rows: Rows,
-    split: Split,
-    training: Training,
-    candidates: Sequence[Candidate],
-    temperatures: Mapping[Candidate, float],
-    novel: bool = True,
-) -> tuple[Any, list[Any]]:
-    fold = executor.submit(prepare_fold, features, rows, split, training, tuple(candidates), novel)
-    return fold, [
-        executor.submit(run_trial, fold, training, tuple(settings), temperatures)
-        for settings in _by_name(candidates).values()
-    ]
-
-
-def _pool(trials: Iterable[Trial], fold: int | None = None) -> dict[Candidate, Losses]:
+def _pool(trials: Iterable[Tried], fold: int | None = None) -> dict[Candidate, Losses]:
     pooled: dict[Candidate, Losses] = {}
     for trial in trials:
         for (candidate, informed), summed in trial.losses.items():
@@ -200,16 +193,9 @@ def _best(losses: Mapping[Candidate, Losses]) -> Candidate:
     return min(tied, key=lambda candidate: (list(CLASSIFIERS).index(candidate.name), briers[candidate]))
 
 
-def _by_name(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
-    named: dict[str, list[Candidate]] = {}
-    for candidate in candidates:
-        named.setdefault(candidate.name, []).append(candidate)
-    return named
-
-
 def _tuned(losses: Mapping[Candidate, Losses]) -> list[Candidate]:
     """The best setting of each classifier."""
-    return [_best({setting: losses[setting] for setting in of_name}) for of_name in _by_name(losses).values()]
+    return [_best({setting: losses[setting] for setting in of_name}) for of_name in by_name(losses).values()]
 
 
 def _survivors(losses: Mapping[Candidate, Losses]) -> list[Candidate]:
@@ -217,44 +203,32 @@ def _survivors(losses: Mapping[Candidate, Losses]) -> list[Candidate]:
     leader = losses[_best(losses)]
     mistakes = leader.rows - leader.correct
     allowed = 1.2 * mistakes + 2 * np.sqrt(mistakes + 1)
-    return [candidate for candidate in _tuned(losses) if leader.rows - losses[candidate].correct <= allowed]
+    near = [candidate for candidate in _tuned(losses) if leader.rows - losses[candidate].correct <= allowed]
+    return list(dict.fromkeys([*near, _best(losses)]))
 
 
 def _classifier_scores(
-    rows: Rows,
-    splits: Sequence[Split],
-    predicted: Sequence[Mapping[Candidate, Predictions]],
-    final: Mapping[Candidate, Losses],
+    plans: Sequence[Plan],
+    outer: Sequence[Tried],
+    tuning_by_fold: Sequence[Mapping[Candidate, Losses]],
     tuning: Mapping[Candidate, Losses],
 ) -> list[ClassifierScore]:
-    scores = []
-    for name in _by_name(tuning):
-        hits = [
-            predictions.ranked[:, 0] == rows.labels[split.test]
-            for split, of_fold in zip(splits, predicted, strict=True)
-            for candidate, predictions in of_fold.items()
-            if candidate.name == name
-        ]
-        stopped = len(hits) < len(splits)
-        losses = {key: summed for key, summed in (tuning if stopped else final).items() if key.name == name}
+    """In each fold, a classifier has the settings that the other folds chose for it."""
+    hits: dict[str, list[int]] = {name: [] for name in by_name(tuning)}
+    for tried, chose in zip(outer, tuning_by_fold, strict=True):
+        losses = _pool([tried])
+        for candidate in set(_tuned(chose)) & set(losses):
+            hits[candidate.name].append(losses[candidate].correct)
+    scores, sizes = [], [len(plan.scored) for plan in plans]
+    for name, own in hits.items():
+        stopped = len(own) < len(plans)
+        losses = {
+            key: summed for key, summed in (tuning if stopped else _pool(outer)).items() if key.name == name
+        }
         best = _best(losses)
-        accuracy = losses[best].correct / losses[best].rows if stopped else np.concatenate(hits).mean()
-        by_fold = [] if stopped else [float(part.mean()) for part in hits]
+        accuracy = losses[best].correct / losses[best].rows if stopped else sum(own) / sum(sizes)
+        by_fold = [] if stopped else np.divide(own, sizes).tolist()
         scores.append(
-            ClassifierScore(
-                name, best.classifier.model_dump(), float(accuracy), by_fold, losses[best].loss, stopped
-            )
+            ClassifierScore(name, best.classifier.model_dump(), accuracy, by_fold, losses[best].loss, stopped)
         )
     return scores
-
-
-def _approximations(rows: Rows, candidates: Sequence[Candidate]) -> list[str]:
-    size = len(rows.labels), int(rows.labels.max()) + 1
-    notes = [
-        f"{candidate.name} {note}"
-        for candidate in candidates
-        if (note := candidate.classifier.approximation(*size))
-    ]
-    if is_large(rows):
-        notes.append("settings are tuned on a stratified sample, and classifiers far behind there stop early")
-    return list(dict.fromkeys(notes))

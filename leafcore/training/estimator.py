@@ -14,8 +14,12 @@ from leafcore.recipes.candidates import Candidate, list_candidates
 from leafcore.recipes.schema import Training
 from leafcore.sampling import assign_folds
 from leafcore.training.choice import choose
-from leafcore.training.splits import FOLDS, Rows
-from leafcore.training.trials import fit_final
+from leafcore.training.jobs import InProcess
+from leafcore.training.partitions import partitioned
+from leafcore.training.projections import prepare
+from leafcore.training.refit import refit
+from leafcore.training.splits import FOLDS, Rows, whole_split
+from leafcore.training.study import Study
 
 
 class SpeciesClassifier(ClassifierMixin, BaseEstimator):
@@ -41,7 +45,9 @@ class SpeciesClassifier(ClassifierMixin, BaseEstimator):
         rows = Rows(labels, groups, assign_folds(labels, groups, FOLDS, self.random_state), self.random_state)
         training, candidates = _training_and_candidates(self.classifier, self.recipe)
         winner, temperature = choose(X, rows, training, candidates)
-        self.pipeline_ = fit_final(X, rows, training, winner, temperature).pipeline
+        study = Study(partitioned(X), rows, training, InProcess())
+        [whole] = prepare(study, [whole_split(rows)], [winner], novel=False)
+        self.pipeline_ = refit(study, whole, winner, temperature, novel=False).pipeline()
         self.classifier_, self.settings_ = winner.name, winner.classifier.model_dump()
         return self
 

@@ -9,9 +9,11 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from leafcore.arrays import Array
 from leafcore.training.precision import precision_curve
+from leafcore.training.splits import Rows
 
 _BINS = 10
 _CONFUSIONS = 500
+_SPECIMENS_FROM = np.array([1, 5, 10, 20, 50, 100, 500])
 
 
 def calibration_bins(confidence: Array, correct: Array) -> list[dict[str, float]]:
@@ -35,6 +37,24 @@ def calibration_error(confidence: Array, correct: Array) -> float:
     """
     bins = calibration_bins(confidence, correct)
     return sum(part["images"] * abs(part["confidence"] - part["accuracy"]) for part in bins) / len(correct)
+
+
+def accuracy_by_specimens(rows: Rows, ranked: Array) -> list[dict[str, float]]:
+    """For the species that have from `fewest` to `most` specimens: how often their images were right."""
+    pairs = np.unique(rows.groups.astype(np.int64) * rows.classes + rows.labels)
+    specimens = np.bincount(pairs % rows.classes)
+    bands, hits = _SPECIMENS_FROM.searchsorted(specimens, side="right"), ranked[:, :3] == rows.labels[:, None]
+    return [
+        {
+            "fewest": int(specimens[bands == band].min()),
+            "most": int(specimens[bands == band].max()),
+            "species": int((bands == band).sum()),
+            "images": len(own := hits[bands[rows.labels] == band]),
+            "accuracy": float(own[:, 0].mean()),
+            "top3": float(own.any(axis=1).mean()),
+        }
+        for band in np.unique(bands)
+    ]
 
 
 def evaluate(labels: Array, ranked: Array, confidence: Array, species: Sequence[str]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Whether a new model may replace the one in production. docs/operations.md has the rules and rates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -67,7 +68,7 @@ class Lineage:
     Labels that arrived together share a batch. `added` is the present model's opinion of the rows with -1.
     """
 
-    sources: Array
+    sources: Sequence[Any]
     earlier: Array
     batches: Array
     added: Opinions
@@ -106,9 +107,12 @@ def _common_classes(
     """
     names, classes = {name: index for index, name in enumerate(new.species)}, []
     moves = np.unique(np.column_stack([present.labels[earlier], new.labels])[earlier >= 0], axis=0)
-    for index, name in enumerate(present.species):
-        targets = [new.species[target] for target in moves[moves[:, 0] == index, 1]]
-        if name not in new.species and len(targets) == 1 and targets[0] not in present.species:
+    went_to: list[list[str]] = [[] for _ in present.species]
+    for index, target in moves.tolist():
+        went_to[index].append(new.species[target])
+    old_names, new_names = set(present.species), set(new.species)
+    for name, targets in zip(present.species, went_to, strict=True):
+        if name not in new_names and len(targets) == 1 and targets[0] not in old_names:
             name = targets[0]
         classes.append(names.setdefault(name if name in names else synonyms.get(name, name), len(names)))
     return list(names), np.array([*classes, -1])
@@ -155,8 +159,9 @@ def _check_species(
     other = np.where(now == labels, first, np.where(first == labels, now, labels))
     mixed = (present.opinions.ranked[old_rows, 0] == labels) & ~np.isin(other, known)
     pairs, counts = np.unique(np.column_stack([labels, other])[mixed], axis=0, return_counts=True)
+    images = np.bincount(labels)
     for (species, newcomer), count in zip(pairs, counts, strict=True):
-        if count >= max(_FEWEST_MIXED, _MIXED * (labels == species).sum()):
+        if count >= max(_FEWEST_MIXED, _MIXED * images[species]):
             return Decision(
                 False,
                 f"it mixes up {count:,} images of {new.species[species]} with the new species "
@@ -238,7 +243,7 @@ def _check_labels(present: Record, new: Record, lineage: Lineage) -> Decision | 
                 "label": new.species[new.labels[row]],
                 "suggested": new.species[opinions.ranked[row, 0]],
             }
-            for row in listed
+            for row in listed.tolist()
         ],
     )
 

@@ -3,27 +3,30 @@
 import numpy as np
 
 from leafcore.arrays import Array
-from leafcore.classifiers.discriminant import Discriminant
 from leafcore.classifiers.predictors import Strangeness, Tails
 from leafcore.sampling import stratified_sample
+from leafcore.training.jobs import Results
+from leafcore.training.preprocessing import View
+from leafcore.training.splits import Rows
 
 SHRINKAGE = 0.3
 # Examples are compared where the default SVM compares them.
-_EXAMPLE_VIEW = 0.8, 200
+EXAMPLE_VIEW = View(0.8, 200)
 _MOST_EXAMPLES = 5_000
 _TAIL = 0.2
 _LEVEL_AT_SPECIES = 14
 _HANDICAPS = -0.5, 3
 
 
-def fit_strangeness(discriminant: Discriminant, features: Array, labels: Array, seed: int) -> Strangeness:
+def example_rows(rows: Rows, train: Array) -> Array:
+    """Those of the training rows that a leaf is compared with."""
+    labels = rows.labels[train]
+    return train[stratified_sample(labels, max(_MOST_EXAMPLES, 2 * len(np.unique(labels)) - 2), rows.seed)]
+
+
+def strangeness_of(fitted: Results, examples: Array) -> Strangeness:
     """Its `tails` do nothing yet, as they come from rows that it has not seen."""
-    projection = discriminant.projection(*_EXAMPLE_VIEW)
-    examples = stratified_sample(labels, max(_MOST_EXAMPLES, 2 * int(labels.max())), seed)
-    tails = Tails(np.zeros(2), np.ones(2))
-    return Strangeness(
-        discriminant.novelty(SHRINKAGE), projection, projection.apply(features[examples]), tails
-    )
+    return Strangeness(fitted["novelty"], fitted[str(EXAMPLE_VIEW)], examples, Tails(np.zeros(2), np.ones(2)))
 
 
 def fit_tails(measures: Array, species: int) -> Tails:

@@ -9,7 +9,8 @@ from leafcore.model.files import CARD, CHECKSUMS, card_file, checksums_file, mod
 from leafcore.model.trained import Model
 from leafcore.recipes import load_recipe
 from leafcore.recipes.candidates import list_candidates
-from leafcore.training.choice import InProcess, cross_validate
+from leafcore.training.choice import cross_validate
+from leafcore.training.jobs import InProcess
 from leafcore.training.refit import fit_weights
 from tests.support.blobs import rows_of
 from tests.support.leaves import A, B, C, leaf
@@ -31,7 +32,7 @@ def trained(classifier="lda", recipe="leaf"):
     candidates = list_candidates(recipe.training, [classifier])
     validated = cross_validate(features, rows, recipe.training, candidates[:1], InProcess())
     sources = [f"{name}/{seed}.jpg" for name in KNOWN for seed in range(EACH)]
-    weights = fit_weights(features, rows, sources, recipe.training, validated)
+    weights = fit_weights(validated, sources, recipe.spans)["weights"]
     card = {"recipe": recipe.document, "fingerprint": recipe.fingerprint, "species": KNOWN}
     return Model(recipe, KNOWN, weights, card)
 

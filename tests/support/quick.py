@@ -36,7 +36,7 @@ class _OwnProcess(Cluster):
         task.set_result(function(*(it.result() if isinstance(it, _Done) else it for it in arguments)))
         return task
 
-    def result(self, task):
+    def result(self, task, stage=""):
         return task.result()
 
 

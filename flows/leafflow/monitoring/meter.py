@@ -19,7 +19,7 @@ class Meter:
     def __init__(self) -> None:
         self._step: _Step | None = None
 
-    def __call__(self, step: str, done: int, total: int) -> None:
+    def __call__(self, step: str, done: float, total: int) -> None:
         if self._step and self._step.name != step:
             self.close()
         if self._step is None and done < total:
@@ -42,7 +42,7 @@ class _Step:
         self._artifact = best_effort(create_progress_artifact, 0.0, key=key_for(f"progress-{name}"))
         self.bar.start()
 
-    def update(self, done: int, total: int) -> None:
+    def update(self, done: float, total: int) -> None:
         now, share = time.monotonic(), min(done / max(total, 1), 1)
         detail = _detail(done, total, now - self._started)
         self.bar.update(self.bar.task_ids[0], completed=share, detail=detail)
@@ -54,11 +54,13 @@ class _Step:
             self._logged = now
 
 
-def _detail(done: int, total: int, seconds: float) -> str:
+def _detail(done: float, total: int, seconds: float) -> str:
+    # A long task reports the share of it that is done.
+    count = f"{done:,.{0 if done == int(done) else 2}f} of {total:,}"
     if not done or not seconds:
-        return f"{done:,} of {total:,}"
+        return count
     rate = done / seconds
     pace = f"{rate:,.1f}/s" if rate >= 1 else f"{60 * rate:.1f}/min"
     if done >= total:
-        return f"{done:,} of {total:,}, {pace}, took {timedelta(seconds=round(seconds))}"
-    return f"{done:,} of {total:,}, {pace}, {timedelta(seconds=round((total - done) / rate))} left"
+        return f"{count}, {pace}, took {timedelta(seconds=round(seconds))}"
+    return f"{count}, {pace}, {timedelta(seconds=round((total - done) / rate))} left"

@@ -3,32 +3,28 @@
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import cloudpickle
 import dask
-import psutil
-from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.client import ClosedClientError
 from distributed.utils import silence_logging_cmgr
 
 from leafcore.errors import InputError, ServiceError
-from leafcore.networks.gpus import gpu_environments
 from leafcore.recipes import Recipe
-from leafflow_tasks.cluster.progress import Progress
-from leafflow_tasks.cluster.tls import ClusterSecurity
+from leafflow_tasks.cluster.local import last_death, start_cluster, vouch_for_busy_workers
+from leafflow_tasks.cluster.progress import TOPIC, Progress, reporting
 from leafflow_tasks.cluster.worker import Call, code_digest, inspect_worker
 from leafflow_tasks.store.workspace import Workspace
 
 type Task = Future[Any]
 
-_MEMORY_PER_WORKER = 1_500_000_000
 _CONNECT_SECONDS = 10
 _ANSWER_SECONDS = 60
 _COUNT_SECONDS = 2
@@ -45,7 +41,7 @@ _GONE = "the Dask scheduler has gone; start it, then run again to resume"
 
 
 class Cluster:
-    """An executor for leafcore's cross-validation, and the source of futures for everything else.
+    """The source of futures for a run.
 
     `patience` is how many seconds to wait for workers, or for storage, before giving up.
     """
@@ -64,6 +60,8 @@ class Cluster:
         self._scheduler, self._workers = scheduler, workers
         self._opened, self._starter = ExitStack(), futures.ThreadPoolExecutor(1)
         self._runs_network = False
+        self._local: LocalCluster | None = None
+        self._shares: dict[Any, float] = {}
         self._starting: futures.Future[Client] | None = None
         self._threads, self._counted_at, self._staffed_at = 0, 0.0, 0.0
 
@@ -89,6 +87,7 @@ class Cluster:
             time.sleep(0.25)
         if self._scheduler:
             self._inspect(client)
+        client.subscribe_topic(TOPIC, self._note_share)
         self._on_connect(client)
         return client
 
@@ -105,7 +104,8 @@ class Cluster:
         key, client = f"{function.__name__}-{uuid.uuid4().hex}", self.client
         awaited = {at: argument for at, argument in enumerate(arguments) if isinstance(argument, Future)}
         plain = [None if at in awaited else argument for at, argument in enumerate(arguments)]
-        call = Call(code_digest(), self.patience, cloudpickle.dumps((function, plain)), list(awaited))
+        pickled = cloudpickle.dumps((partial(reporting, key, function), plain))
+        call = Call(code_digest(), self.patience, pickled, list(awaited))
         with _scheduler_needed():
             task: Task = client.submit(call, *awaited.values(), key=key)
         return task
@@ -116,11 +116,15 @@ class Cluster:
             task.add_done_callback(finished.put)
         results: dict[Any, Any] = {}
         while len(results) < len(submitted):
-            self.progress(stage, len(results), len(submitted))
+            self.progress(stage, len(results) + self.share_done(submitted), len(submitted))
             if done := self.next_finished(finished):
-                results[done.key] = self.result(done)
+                results[done.key] = self.result(done, stage)
         self.progress(stage, len(submitted), len(submitted))
         return [results[task.key] for task in submitted]
+
+    def share_done(self, tasks: Iterable[Task]) -> float:
+        """How many tasks' worth the unfinished ones have reported. It stays below their number."""
+        return 0.99 * sum(self._shares.get(task.key, 0) for task in tasks)
 
     def next_finished(self, finished: SimpleQueue[Task]) -> Task | None:
         """Wait up to a second, and check meanwhile that there are workers to wait for."""
@@ -130,14 +134,16 @@ class Cluster:
             self.threads()
             return None
 
-    def result(self, task: Task) -> Any:
+    def result(self, task: Task, stage: str = "") -> Any:
         """Its worker may have died since it finished, and then it has to run again."""
+        self._shares.pop(task.key, None)
         while True:
             try:
                 return task.result(timeout=_COUNT_SECONDS)
             except KilledWorker as error:
                 raise ServiceError(
-                    "Dask workers keep dying; give them more memory, then run again"
+                    f"Dask workers keep dying{f' in {stage!r}' if stage else ''}: {self._cause(error)}; "
+                    "if memory is the cause, give each more or start fewer, then run again to resume"
                 ) from error
             except futures.CancelledError as error:
                 raise ServiceError(_GONE) from error
@@ -150,7 +156,9 @@ class Cluster:
         self._opened.enter_context(dask.config.set(_CONFIG))
         # What goes wrong reaches the user as an error of one line.
         self._opened.enter_context(silence_logging_cmgr(logging.CRITICAL + 1))
-        address = self._scheduler or self._opened.enter_context(self._local_cluster())
+        if not self._scheduler:
+            self._local = self._opened.enter_context(start_cluster(self._workers, self._runs_network))
+        address = self._scheduler or self._local
         try:
             client = Client(
                 address,
@@ -164,30 +172,21 @@ class Cluster:
         self._opened.callback(client.close)
         return client
 
-    def _local_cluster(self) -> LocalCluster:
-        fitting = max(1, min(CPU_COUNT, psutil.virtual_memory().total // _MEMORY_PER_WORKER))
-        cores = self._workers or fitting
-        gpus = gpu_environments()[:cores] if self._runs_network else []
-        cluster = LocalCluster(
-            n_workers=0 if gpus else cores,
-            # A GPU has one worker. Its threads decode and segment on the other cores, and share the network.
-            threads_per_worker=cores // len(gpus) if gpus else 1,
-            host="127.0.0.1",
-            # Other users of this machine can reach its ports. These credentials last for one run.
-            security=ClusterSecurity.temporary(),  # type: ignore[no-untyped-call]
-            dashboard_address="127.0.0.1:0",
-            # Dask would pause a worker near its share of memory, and a paused worker never finishes.
-            memory_limit=0,
-            silence_logs=logging.CRITICAL + 1,
-        )
-        if gpus:
-            usual: Any = cluster.new_spec
-            for number, environment in enumerate(gpus):
-                cluster.worker_spec[number] = usual | {"options": usual["options"] | {"env": environment}}
-            cluster.scale(len(gpus))
-        return cluster
+    def _cause(self, error: KilledWorker) -> str:
+        if self._local and (death := last_death(self._local)):
+            return f"the last one {death}"
+        worker = error.last_worker
+        held = f"{worker.metrics.get('memory', 0) / 1e9:.1f} GB"
+        limit = f" of its {worker.memory_limit / 1e9:.1f} GB" if worker.memory_limit else ""
+        return f"the last one, {worker.name}, was last seen holding {held}{limit}, and its log has the rest"
+
+    def _note_share(self, event: tuple[float, tuple[str, float]]) -> None:
+        _, (key, share) = event
+        self._shares[key] = max(share, self._shares.get(key, 0))
 
     def _count_threads(self, client: Client) -> int:
+        if self._local:
+            vouch_for_busy_workers(self._local)
         running = [worker for worker in self._members(client).values() if worker["status"] == "running"]
         self._threads, self._counted_at = sum(worker["nthreads"] for worker in running), time.monotonic()
         if self._threads:

@@ -10,6 +10,7 @@ from leafflow_tasks.forget.traces import Traces, hash_meant
 from leafflow_tasks.storage.delta import AppendOnlyTable
 from leafflow_tasks.store.answers import identifications_table
 from leafflow_tasks.store.catalogue import catalogue_table, labels_table, snapshot
+from leafflow_tasks.store.checkpoints import remove_checkpoints
 from leafflow_tasks.store.forgotten import forgotten_hashes, mark_forgotten, unmark_forgotten
 from leafflow_tasks.store.schemas import CATALOGUE, FORGOTTEN
 from leafflow_tasks.store.workspace import Workspace
@@ -34,6 +35,7 @@ def erase_rows(workspace: Workspace, traces: Traces) -> int:
     workspace.upgrade()
     mark_forgotten(workspace, traces.hashes)
     workspace.copies.remove()
+    remove_checkpoints(workspace)
     schema = pa.schema({"sha256": pa.string()})
     tables = [AppendOnlyTable(location, schema) for location in workspace.tables_by_content()]
     erased = sum(table.erase(["sha256"], by_content) for table in (*tables, identifications_table(workspace)))

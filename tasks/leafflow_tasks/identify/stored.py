@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from leafcore.arrays import Array
+from leafcore.classifiers.predictors import chunks
 from leafcore.model.trained import Model
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.extract.describing import describe
@@ -52,12 +53,13 @@ def awaiting_answer(
 
 def _identify_file(store: FeatureStore, query: Query, name: str, keys: Array) -> pa.Table:
     model = _loaded(query.version, query.version.card()["created"])
-    return pa.concat_tables(
-        answer_features(
-            model, query, about["key"].to_pylist(), store.leaves(features, about), about["flags"].to_pylist()
-        )
-        for _, features, about in store.read_file(name, keys)
-    )
+    answers = []
+    for _, features, about in store.read_file(name, keys):
+        images = about["key"].to_pylist(), store.leaves(features, about), about["flags"].to_pylist()
+        # Each image has a probability for every species.
+        for part in chunks(len(features), len(model.species)):
+            answers.append(answer_features(model, query, images[0][part], images[1][part], images[2][part]))
+    return pa.concat_tables(answers)
 
 
 @lru_cache(maxsize=1)

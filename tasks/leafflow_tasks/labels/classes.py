@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,7 +13,7 @@ from leafflow_tasks.labels.user_columns import stored_column
 from leafflow_tasks.store.catalogue import Snapshot
 from leafflow_tasks.store.schemas import CATALOGUE
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.tables.rows import rows_matching
+from leafflow_tasks.tables.rows import positions_in, rows_matching
 
 Rank = Literal["species", "genus", "family"]
 
@@ -49,10 +50,17 @@ def labelled_images(workspace: Workspace, current: Snapshot, selection: Selectio
     )
     family_of = {row["genus"]: row["family"] for row in families.to_pylist()}
     ranks = ["name", "species", "genus", "family", "certain"]
-    taxa = list(zip(*(images[column].to_pylist() for column in ranks), strict=True))
+    # A million images have only thousands of names.
+    joined = pc.binary_join_element_wise(
+        *(images[rank].cast(pa.string()).fill_null("\1") for rank in ranks), "\0"
+    )
+    _, first, taxon_of = np.unique(
+        positions_in(joined, joined.unique()), return_index=True, return_inverse=True
+    )
+    taxa = [list(taxon.values()) for taxon in images.select(ranks).take(first).to_pylist()]
     for column, asked in {"label": selection, "label_family": replace(selection, rank="family")}.items():
-        classes = {taxon: _class_of(asked, family_of, *taxon[:4]) for taxon in set(taxa) if taxon[4]}
-        images = images.append_column(column, pa.array(map(classes.get, taxa), pa.string()))
+        classes = [_class_of(asked, family_of, *taxon[:4]) if taxon[4] else None for taxon in taxa]
+        images = images.append_column(column, pa.array(classes, pa.string()).take(taxon_of))
     if not selection.hold_out:
         return images
     values = stored_column(current, selection.collections, selection.hold_out)

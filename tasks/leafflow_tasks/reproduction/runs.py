@@ -18,7 +18,7 @@ from leafcore.recipes.candidates import list_candidates
 from leafcore.recipes.schema import Training
 from leafcore.sampling import assign_folds
 from leafcore.training.choice import choose
-from leafcore.training.preprocessing import Preprocessor
+from leafcore.training.preprocessing import fit_preprocessing
 from leafcore.training.splits import Rows
 from leafflow_tasks.reproduction.experiments import NamedClassifier, Setup
 from leafflow_tasks.reproduction.splits import Division
@@ -58,7 +58,8 @@ def run_setup(
     chosen = features[:, [name.startswith(setup.columns) for name in recipe.columns]]
     training = recipe.training.model_copy(update={"selector": setup.selector, "keep": setup.keep})
     learned, labels, groups = chosen[division.train], rows.labels[division.train], rows.groups[division.train]
-    projection, examples = Preprocessor(learned, labels, groups, training, rows.seed).view(None)
+    projection = fit_preprocessing(learned, labels, training, rows.seed).scaling
+    examples = Examples.sorted(projection.apply(learned), labels, groups, rows.seed)
     validation, test = (
         (projection.apply(chosen[part]), rows.labels[part]) for part in (division.validation, division.test)
     )

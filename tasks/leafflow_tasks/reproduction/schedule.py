@@ -7,7 +7,7 @@ from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.reproduction.experiments import Experiment, NamedClassifier, Publication, Setup
 from leafflow_tasks.reproduction.runs import Outcome, run_setup
 from leafflow_tasks.reproduction.subjects import Subjects
-from leafflow_tasks.train.fitting import load_features
+from leafflow_tasks.store.features import key_array
 
 type Outcomes = dict[tuple[Setup, NamedClassifier], list[Outcome]]
 
@@ -21,7 +21,8 @@ def run_experiments(
         for setup in table.rows.values():
             wanted.setdefault(setup, {}).update(dict.fromkeys(table.classifiers))
     store, rows = subjects.store, subjects.data.rows
-    features = load_features(cluster, store, subjects.data.images)
+    keys = key_array(subjects.data.images["key"])
+    features = cluster.submit(store.read_matrix, store.files_holding(keys), keys)
     per_species = paper.per_species.get(subjects.dataset.name or "")
     jobs = [(setup, seed) for setup in wanted for seed in seeds]
     futures = [

@@ -1,26 +1,24 @@
-"""Cross-validates and refits on the cluster. Workers read the features from the store."""
+"""Refits the winner on the cluster, and describes the model."""
 
 import platform
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import pyarrow as pa
 
-from leafcore.arrays import Array
 from leafcore.model.determinations import Rankings, ranks_of, summarise
 from leafcore.model.files import model_files
 from leafcore.model.trained import Model
 from leafcore.recipes import Recipe
 from leafcore.training.choice import CrossValidation
-from leafcore.training.evaluation import evaluate
+from leafcore.training.evaluation import accuracy_by_specimens, evaluate
+from leafcore.training.jobs import Results
 from leafcore.training.precision import MIN_PRECISION
-from leafcore.training.refit import descriptor_shares, fit_weights
-from leafcore.training.splits import Rows
-from leafflow_tasks.cluster.connection import Cluster
+from leafcore.training.refit import fit_weights
 from leafflow_tasks.labels.classes import Selection
-from leafflow_tasks.store.features import FeatureStore, key_array
 from leafflow_tasks.store.rankings import as_column
 from leafflow_tasks.train.training_set import TrainingSet
 
@@ -33,6 +31,7 @@ _LIBRARIES = (
     "opencv-python-headless",
     "pillow",
     "openvino",
+    "faiss-cpu",
 )
 
 
@@ -45,30 +44,16 @@ class Trained:
     files: dict[str, bytes]
 
 
-def load_features(cluster: Cluster, store: FeatureStore, images: pa.Table) -> Any:
-    """A future of the matrix with a row per `key` of `images`. It stays on the workers."""
-    keys = key_array(images["key"])
-    return cluster.submit(store.read_matrix, store.files_holding(keys), keys)
-
-
-def refit(
-    cluster: Cluster,
-    features: Any,
-    data: TrainingSet,
-    recipe: Recipe,
-    selection: Selection,
-    validated: CrossValidation,
-) -> Trained:
+def refit(data: TrainingSet, recipe: Recipe, selection: Selection, validated: CrossValidation) -> Trained:
     """Fit the winner on every row, and make its card and its manifest."""
-    fitting = cluster.submit(
-        _fit, features, data.rows, data.images["source"].to_pylist(), data.species, recipe, validated
-    )
+    fitted = fit_weights(validated, data.images["source"], recipe.spans)
+    [written] = validated.study.executor.run("Checking the model", [partial(_files, fitted, recipe)])
     predictions, winner = validated.predictions, validated.winner
     metrics = evaluate(data.rows.labels, predictions.ranked, predictions.probabilities[:, 0], data.species)
     rankings = Rankings(predictions.ranked, predictions.probabilities)
     ranks = ranks_of(data.species, selection.rank, data.families)
     metrics["determinations"] = summarise(ranks, rankings, data.rows.labels, MIN_PRECISION)
-    [(files, shares)] = cluster.gather([fitting], "Fitting the winner")
+    metrics["by_specimens"] = accuracy_by_specimens(data.rows, predictions.ranked)
     card = {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "classifier": winner.name,
@@ -79,7 +64,7 @@ def refit(
         "metrics": metrics,
         "candidates": [{"classifier": score.name, **asdict(score)} for score in validated.scores],
         "economies": validated.approximations,
-        "descriptors": shares,
+        "descriptors": fitted["shares"],
         "left_out": data.left_out,
         "species": data.species,
         "families": data.families,
@@ -91,20 +76,11 @@ def refit(
     }
     for candidate in card["candidates"]:
         del candidate["name"]
-    return Trained(card, _manifest(data, validated), files)
+    return Trained(card, _manifest(data, validated), dict(written))
 
 
-def _fit(
-    features: Array,
-    rows: Rows,
-    sources: list[str],
-    species: list[str],
-    recipe: Recipe,
-    validated: CrossValidation,
-) -> tuple[dict[str, bytes], dict[str, float]]:
-    weights = fit_weights(features, rows, sources, recipe.training, validated)
-    shares = descriptor_shares(weights, features, rows, recipe.spans)
-    return model_files(Model(recipe, species, weights, {})), shares
+def _files(fitted: Results, recipe: Recipe) -> dict[str, Any]:
+    return model_files(Model(recipe, [], fitted["weights"], {}))
 
 
 def _manifest(data: TrainingSet, validated: CrossValidation) -> pa.Table:
@@ -117,6 +93,6 @@ def _manifest(data: TrainingSet, validated: CrossValidation) -> pa.Table:
         "confidence": predictions.probabilities[:, 0],
         "top": as_column(Rankings(predictions.ranked, predictions.probabilities), data.species),
         "label_probability": predictions.own,
-        "familiarity": validated.familiarity,
+        "familiarity": pa.array(validated.familiarity, from_pandas=True),
     }
     return pa.table({**{name: data.images[name] for name in data.images.column_names}, **columns})

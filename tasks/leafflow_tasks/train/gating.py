@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leafcore.arrays import Array, Mask
 from leafcore.errors import ModelError
 from leafcore.training.gate import Decision, Lineage, Opinions, Record, decide_promotion
 from leafflow_tasks.cluster.connection import Cluster
@@ -15,11 +16,12 @@ from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.features import FeatureStore
 from leafflow_tasks.store.registry import Registry, Version
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.tables.rows import positions_in, rows_matching
+from leafflow_tasks.tables.rows import positions_in, rows_matching, without
 from leafflow_tasks.train.fitting import Trained
 from leafflow_tasks.train.rollbacks import check_rollbacks
 
 _RANKS = ("predicted", "second", "third")
+_COMPARED = ["label", "group", *_RANKS, "confidence", "familiarity"]
 
 
 def judge(
@@ -45,35 +47,42 @@ def judge(
     }
     if len(mistaken) == len(model.species):
         return Decision(True, "the production model's classes are folders that name no plant")
-    before, after = before.filter(~pc.field("label").isin(pa.array(mistaken, pa.string()))), trained.manifest
+    before = without(before, positions_in(before["label"], pa.array(mistaken, pa.string())) >= 0)
+    after, store = trained.manifest, FeatureStore(workspace, model.recipe)
     earlier = positions_in(after["sha256"], before["sha256"])
-    images, store = _catalogue_rows(workspace, after), FeatureStore(workspace, model.recipe)
-    added = images.filter(earlier < 0)
-    if model.recipe.fingerprint != trained.card["fingerprint"]:
-        readable = added.drop_columns("batch").filter(pc.field("source").is_valid())
-        describe(cluster, store, readable, image_timeout)
+    before = before.select(_COMPARED)
+    undescribed = (earlier < 0) & (model.recipe.fingerprint != trained.card["fingerprint"])
+    batches, added = _from_catalogue(workspace, after["source"], undescribed)
+    if len(added):
+        describe(cluster, store, added, image_timeout)
     keys = after["key"].filter(earlier < 0)
     answers = identify_stored(cluster, store, Query(present, top=len(_RANKS)), keys)
     lineage = Lineage(
-        after["source"].to_numpy(),
+        after["source"],
         earlier,
-        np.unique(images["batch"].fill_null(0).to_numpy(), return_inverse=True)[1],
+        batches,
         _opinions(rows_matching(keys, answers["key"], _with_ranks(answers)), model.species),
     )
     records = _record(before, model.species), _record(after, trained.card["species"])
     return decide_promotion(*records, lineage, trained.card["selection"]["synonyms"] or {}, tolerance)
 
 
-def _catalogue_rows(workspace: Workspace, manifest: pa.Table) -> pa.Table:
-    """For each training image, its catalogue row and the `batch`, or ingest, that brought its label."""
+def _from_catalogue(workspace: Workspace, sources: pa.ChunkedArray, wanted: Mask) -> tuple[Array, pa.Table]:
+    """For each image the batch, or ingest, that brought its label; and the catalogue rows of the `wanted`."""
     with snapshot(workspace) as current:
-        rows = current.query(
-            """SELECT DISTINCT ON (source) catalogue.*, greatest(catalogue.sequence, labelled) AS batch
+        batches = current.query(
+            """SELECT source, min(greatest(catalogue.sequence, labelled)) AS batch
                FROM catalogue LEFT JOIN (
                    SELECT collection, path, max(sequence) AS labelled FROM label_rows GROUP BY ALL
-               ) USING (collection, path) ORDER BY source, batch"""
+               ) USING (collection, path) GROUP BY source"""
         )
-    return rows_matching(manifest["source"], rows["source"], rows)
+        rows = current.query(
+            """SELECT DISTINCT ON (source) * FROM catalogue SEMI JOIN wanted USING (source)
+               ORDER BY source, sequence""",
+            wanted=pa.table({"source": sources.filter(wanted)}),
+        )
+    batch = rows_matching(sources, batches["source"], batches["batch"]).fill_null(0).to_numpy()
+    return np.unique(batch, return_inverse=True)[1], rows
 
 
 def _with_ranks(answers: pa.Table) -> pa.Table:
@@ -93,4 +102,6 @@ def _record(manifest: pa.Table, species: list[str]) -> Record:
 
 def _opinions(rows: pa.Table, species: list[str]) -> Opinions:
     ranked = np.column_stack([positions_in(rows[name], pa.chunked_array([species])) for name in _RANKS])
-    return Opinions(ranked, *(rows[name].fill_null(0).to_numpy() for name in ("confidence", "familiarity")))
+    # In a very large collection only a sample has a familiarity. The other images do not count as strange.
+    familiarity = np.where(ranked[:, 0] < 0, 0, rows["familiarity"].fill_null(1).to_numpy())
+    return Opinions(ranked, rows["confidence"].fill_null(0).to_numpy(), familiarity)

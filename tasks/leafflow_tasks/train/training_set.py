@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from leafcore.arrays import Array
+from leafcore.arrays import Array, Mask
 from leafcore.errors import TrainingError
 from leafcore.images.copies import near_duplicates
 from leafcore.sampling import assign_folds
@@ -21,8 +21,9 @@ from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.labels.classes import Selection, labelled_images, within_collection
 from leafflow_tasks.labels.copies import near_copies
 from leafflow_tasks.store.catalogue import snapshot
-from leafflow_tasks.store.features import FeatureStore, key_array, signatures_of
-from leafflow_tasks.tables.rows import positions_in
+from leafflow_tasks.store.features import FeatureStore, key_array
+from leafflow_tasks.store.signatures import read_signatures
+from leafflow_tasks.tables.rows import positions_in, without
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def select_training_set(
 ) -> TrainingSet:
     """The labelled images as they are now. Those ingested with another recipe are described first."""
     with snapshot(store.workspace) as current:
-        copies = near_copies(store.workspace, current, selection.collections, thorough=True)
+        copies = near_copies(store.workspace, current, selection.collections, thorough=True, cluster=cluster)
         images = labelled_images(store.workspace, current, selection)
     others = images.filter(
         ~pc.field("fingerprint").isin(store.recipe.fingerprints) & pc.field("label").is_valid()
@@ -65,17 +66,15 @@ def build_training_set(
 
     `copies` are `near_copies`, which are searched for if they are not given.
     """
-    labelled = images.filter(pc.field("label").is_valid())
+    labelled = without(images, images["label"].is_null().to_numpy())
     if not len(labelled):
         raise TrainingError(
             f"none of the {len(images):,} images has a certain {selection.rank} to learn; put them in a "
             "folder per species, ingest them with --labels or --folder-labels, "
             "or give the --rank of their names"
         )
-    signatures, described = signatures_of(
-        store.workspace, store.recipe.fingerprints, key_array(labelled["key"])
-    )
-    labelled, signatures = labelled.filter(described), signatures[described]
+    described = _are_described(store, key_array(labelled["key"]))
+    labelled = without(labelled, ~described)
     names = sorted(labelled["label"].unique().to_pylist())
     classes = positions_in(labelled["label"], pa.array(names, pa.string()))
     original = _first(_codes(labelled["sha256"]))
@@ -86,14 +85,15 @@ def build_training_set(
     distinct = (original == np.arange(len(original))) & ~conflicting
     kept = np.flatnonzero(distinct)
     if copies is None:
-        similar = kept[near_duplicates(signatures[kept])]
+        keys = key_array(labelled["key"])[kept]
+        similar = kept[near_duplicates(read_signatures(store.workspace, store.recipe.fingerprints, keys))]
     else:
         ends = np.column_stack([positions_in(side, labelled["sha256"]) for side in copies.columns])
         similar = ends[(ends >= 0).all(axis=1)]
     groups = _groups(labelled, similar)
 
-    pairs = np.unique(np.column_stack([classes[kept], groups[kept]]), axis=0)
-    specimens = np.bincount(pairs[:, 0], minlength=len(names))
+    pairs = np.unique(groups[kept].astype(np.int64) * len(names) + classes[kept])
+    specimens = np.bincount(pairs % len(names), minlength=len(names))
     usable = specimens >= selection.min_specimens
     species = [names[code] for code in np.flatnonzero(usable)]
     if len(species) < 2:
@@ -104,7 +104,8 @@ def build_training_set(
         )
     kept = kept[usable[classes[kept]]]
     labels, groups = (np.unique(codes[kept], return_inverse=True)[1] for codes in (classes, groups))
-    chosen = labelled.take(kept)
+    needed = ["source", "sha256", "key", "label", "label_family", "held_out"]
+    chosen = labelled.select([name for name in needed if name in labelled.column_names]).take(kept)
     left_out = {
         "unlabelled": len(images) - len(described),
         "not_measurable": int((~described).sum()),
@@ -118,6 +119,14 @@ def build_training_set(
     rows = Rows(labels, groups, _folds(chosen, labels, groups, selection), selection.seed)
     described_by = chosen.select(["source", "sha256", "key", "label"])
     return TrainingSet(described_by, rows, species, left_out, _families(chosen))
+
+
+def _are_described(store: FeatureStore, keys: Array) -> Mask:
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    described = np.zeros(len(distinct), bool)
+    for rows in store.files_holding(distinct).values():
+        described[rows] = True
+    return described[inverse]
 
 
 def _families(images: pa.Table) -> dict[str, str]:

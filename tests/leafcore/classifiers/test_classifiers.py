@@ -77,7 +77,7 @@ def test_pnn_is_a_kernel_density_per_class():
 
 
 def test_lda_with_next_to_no_shrinkage_is_scikit_learns():
-    projection = Discriminant(TRAIN, LABELS, np.arange(12)).projection(1e-4)
+    projection = Discriminant.of(TRAIN, LABELS, np.arange(12)).projection(1e-4)
     ours = scores(LinearDiscriminant(), projection.apply(TRAIN), projection.apply(HELD)).argmax(axis=1)
     assert (ours == LinearDiscriminantAnalysis().fit(TRAIN, LABELS).predict(HELD)).mean() > 0.995
 
@@ -108,7 +108,7 @@ def test_forest_and_network_do_as_well_as_scikit_learns():
     ("classifier", "module", "limits"),
     [
         (SupportVectors(), svm, {"_MAX_EXACT_ROWS": 50, "_LANDMARKS": 60}),
-        (NearestNeighbours(), knn, {"_MAX_POINTS": 100}),
+        (NearestNeighbours(), knn, {"_MAX_EXACT_POINTS": 100}),
         (RandomForest(), forest, {"_MAX_TREE_ROWS": 60}),
     ],
 )

@@ -7,8 +7,9 @@ from leafcore.errors import RecipeError, TrainingError
 from leafcore.recipes.candidates import list_candidates
 from leafcore.recipes.schema import Training
 from leafcore.training import splits
-from leafcore.training.choice import InProcess, cross_validate
+from leafcore.training.choice import cross_validate
 from leafcore.training.evaluation import calibration_error
+from leafcore.training.jobs import InProcess
 from tests.support.blobs import blobs, rows_of
 
 QUICK = Training(classifiers=["lda", "svm", "knn", "pnn"])
