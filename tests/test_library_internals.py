@@ -39,6 +39,14 @@ def test_dask_gives_each_workers_status_within_a_time_limit(scheduler):
         client.submit(abs, 1)
 
 
+def test_dask_tells_a_nanny_of_its_workers_exit_and_notes_when_each_was_last_heard():
+    """Nothing public says how a worker died, or spares one that is too busy for its heartbeat."""
+    from distributed import Nanny, Scheduler
+
+    assert "exitcode" in inspect.signature(Nanny._on_worker_exit_sync).parameters
+    assert "last_seen" in inspect.getsource(Scheduler.check_worker_ttl)
+
+
 def test_dask_can_be_silenced():
     import logging
 

@@ -12,10 +12,13 @@ from pydantic import Field
 from leafcore.arrays import Array, compiled
 from leafcore.classifiers.base import Classifier, Examples
 from leafcore.classifiers.predictors import Forest
+from leafcore.classifiers.sums import class_means
 from leafcore.progress import tracked
 
 _MAX_TREE_ROWS = 10_000
 _BINS = 256
+# Among more classes, most columns tell little at any one split, and Gini peels off one class at a time.
+_FEW_CLASSES, _COLUMNS_FOR_MANY, _LEAST_SIDE_FOR_MANY = 250, 48, 0.1
 
 
 class RandomForest(Classifier):
@@ -28,17 +31,24 @@ class RandomForest(Classifier):
     shrinkage: float = Field(0.7, gt=0, le=1)
 
     def approximation(self, rows: int, classes: int) -> str | None:
-        return f"grows each tree on {_tree_rows(classes):,} images" if rows > _tree_rows(classes) else None
+        notes = [f"grows each tree on {_tree_rows(classes):,} images"] if rows > _tree_rows(classes) else []
+        if classes > _FEW_CLASSES:
+            notes.append(f"splits on the {_COLUMNS_FOR_MANY} most telling columns")
+        return " and ".join(notes) or None
 
     def fit(self, examples: Examples) -> Forest:
         labels, random = examples.labels.astype(np.int64), np.random.default_rng(examples.seed)
-        bins, edges = _binned(examples.points.values)
+        points, many = examples.points.values, examples.classes > _FEW_CLASSES
+        kept = _most_telling(points, labels) if many else np.arange(points.shape[1])
+        bins, edges = _binned(points[:, kept])
         tried = max(1, int(np.sqrt(len(bins)) if self.columns == "sqrt" else np.log2(len(bins))))
         trees, roots = [], [0]
         for _ in tracked(range(self.trees)):
             drawn = random.integers(len(labels), size=min(len(labels), _tree_rows(examples.classes)))
             weights = np.bincount(drawn, minlength=len(labels))
-            nodes = _grow(bins, labels, weights, tried, int(random.integers(2**31)))
+            nodes = _grow(
+                bins, labels, weights, tried, int(random.integers(2**31)), _LEAST_SIDE_FOR_MANY * many
+            )
             nodes[:, 3:5] += roots[-1]
             trees.append(nodes.astype(np.int32))
             roots.append(roots[-1] + len(nodes))
@@ -48,11 +58,19 @@ class RandomForest(Classifier):
         # Midway across the gap between the two sides.
         threshold = (edges[column, below] + edges[column, above - 1]) / 2
         children = np.column_stack([left, right])
-        return Forest(np.array(roots[:-1]), column, threshold, children, label, examples.classes)
+        return Forest(
+            np.array(roots[:-1]), kept.astype(np.int32)[column], threshold, children, label, examples.classes
+        )
 
 
 def _tree_rows(classes: int) -> int:
     return max(_MAX_TREE_ROWS, 2 * classes)
+
+
+def _most_telling(points: Array, labels: Array) -> Array:
+    """The columns that have most of their variance between the classes."""
+    between = np.average(np.square(class_means(points, labels) - points.mean(axis=0)), 0, np.bincount(labels))
+    return np.argsort(-between / (points.var(axis=0) + 1e-30))[:_COLUMNS_FOR_MANY]
 
 
 def _binned(points: Array) -> tuple[Array, Array]:
@@ -64,8 +82,11 @@ def _binned(points: Array) -> tuple[Array, Array]:
 
 
 @compiled
-def _grow(bins: Array, labels: Array, weights: Array, tried: int, seed: int) -> Array:
-    """A row per node: column, last bin on the left, first on the right, both children, commonest label."""
+def _grow(bins: Array, labels: Array, weights: Array, tried: int, seed: int, least: float) -> Array:
+    """A row per node: column, last bin on the left, first on the right, both children, commonest label.
+
+    Each side of a split gets at `least` that share of its rows.
+    """
     np.random.seed(seed)
     rows, columns = np.flatnonzero(weights), np.arange(len(bins))
     nodes, spans = np.zeros((2 * len(rows), 6), np.int64), np.zeros((2 * len(rows), 2), np.int64)
@@ -96,7 +117,7 @@ def _grow(bins: Array, labels: Array, weights: Array, tried: int, seed: int) -> 
                 if row < 0:
                     continue
                 purity = left_squares / left_size + right_squares / (size - left_size) if left_size else 0.0
-                if purity > best:
+                if purity > best and min(left_size, size - left_size) >= int(least * size):
                     best = purity
                     nodes[node, 0], nodes[node, 1], nodes[node, 2] = columns[turn], previous, value
                 previous = value

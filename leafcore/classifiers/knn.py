@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from leafcore.classifiers.base import Classifier, Examples
-from leafcore.classifiers.indexed import NEAREST, IndexedNeighbours, PointIndex
+from leafcore.classifiers.indexed import NEAREST, IndexedNeighbours
 from leafcore.classifiers.predictors import Neighbours
+from leafcore.point_index import PointIndex
 
 _MAX_EXACT_POINTS = 20_000
 

@@ -14,6 +14,7 @@ import numpy as np
 from leafcore.arrays import Array, Mask
 from leafcore.images.decoding import Picture
 from leafcore.images.morphology import halve
+from leafcore.point_index import PointIndex
 from leafcore.progress import tracked
 
 _SIDE = 16
@@ -41,6 +42,8 @@ _SEARCH_SLACK = 1
 _NEIGHBOURS = 20
 _CROWDED = 0.4
 _AT_ONCE = 10_000
+# With more points than this, a k-d tree on so many axes looks at most of them.
+_MOST_IN_A_TREE, _PROBED_CELLS = 20_000, 8
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def signature(picture: Picture, mask: Mask) -> bytes:
 def near_duplicates(signatures: Array) -> Array:
     """(pairs, 2) row numbers of near-duplicates among (n, SIGNATURE_BYTES) uint8 signatures.
 
-    A half that is all zeros matches nothing. A k-d tree finds the candidates, so not every pair is compared.
+    A half that is all zeros matches nothing. An index finds the candidates, so not every pair is compared.
     """
     return np.concatenate([duplicates_by_half(signatures[:, part], half) for half, part in enumerate(HALVES)])
 
@@ -128,36 +131,56 @@ def _leading_sizes(pieces: Callable[[], Iterator[Array]], count: int) -> Array:
     mean = sum(sizes.sum(axis=0) for sizes in pieces()) / count
     products = sum((centred := sizes - mean).T @ centred for sizes in pieces())
     axes = np.linalg.eigh(products)[1][:, -_SEARCH_AXES:]
-    return np.concatenate([(sizes - mean) @ axes for sizes in pieces()], dtype=float)
+    return np.concatenate([(sizes - mean) @ axes for sizes in pieces()])
+
+
+def _searcher(points: Array) -> Callable[[Array, float, float], Array]:
+    """Gives some rows' nearest points within a reach, with a slack. `len(points)` stands for none."""
+    if len(points) <= _MOST_IN_A_TREE:
+        from scipy.spatial import KDTree
+
+        tree = KDTree(points)
+        return lambda rows, reach, slack: tree.query(points[rows], _NEIGHBOURS, slack, 2, reach)[1]
+    index = PointIndex.of(points)
+
+    def search(rows: Array, reach: float, _: float) -> Array:
+        distances, nearest = index.search(points[rows], _NEIGHBOURS, _PROBED_CELLS)
+        return np.where(distances < reach**2, nearest, len(points))
+
+    return search
 
 
 def _pairs(roots: Array, chosen: Array, half: _Half) -> Array:
     """Positions in the `chosen` rows. Points are four times as large as roots, so they are made as needed."""
-    from scipy.spatial import KDTree
 
     def points(rows: Array) -> Array:
         return _points(roots[chosen[rows]])
 
     parts = np.array_split(np.arange(len(chosen)), 1 + len(chosen) // _AT_ONCE)
     leading = _leading_sizes(lambda: (half.sizes(points(rows)) for rows in parts), len(chosen))
-    tree = KDTree(leading)
+    search = _searcher(leading)
 
-    def neighbours(rows: Array, reach: float, slack: float) -> tuple[Array, Array]:
-        _, nearest = tree.query(leading[rows], k=_NEIGHBOURS, eps=slack, distance_upper_bound=reach)
-        distances, own = np.full(nearest.shape, np.inf), points(rows)
+    def neighbours(rows: Array, reach: float, slack: float, within: Array | float) -> tuple[Array, Array]:
+        """A distance beyond `within` may come out as infinite."""
+        nearest, own = search(rows, reach, slack), points(rows)
+        distances, sizes = np.full(nearest.shape, np.inf), half.sizes(own)
         for rank, others in enumerate(nearest.T):
-            if len(found := np.flatnonzero((others < len(chosen)) & (others != rows))):
-                products = half.match(own[found], points(others[found]))
-                distances[found, rank] = np.sqrt(np.maximum(2 - 2 * products, 0))
+            found = np.flatnonzero((others < len(chosen)) & (others != rows))
+            theirs = points(others[found])
+            # No pose brings two points nearer than their sizes are, and poses are slow to try.
+            gaps = np.linalg.norm(sizes[found] - half.sizes(theirs), axis=1)
+            if (near := gaps < np.broadcast_to(within, len(rows))[found]).any():
+                products = half.match(own[found[near]], theirs[near])
+                distances[found[near], rank] = np.sqrt(np.maximum(2 - 2 * products, 0))
         return nearest, distances
 
     pairs = []
     for part in tracked(parts):
-        nearest, distances = neighbours(part, half.search, _SEARCH_SLACK)
         radii = half.radii(points(part))
+        nearest, distances = neighbours(part, half.search, _SEARCH_SLACK, radii)
         close = np.flatnonzero(distances.min(axis=1) < radii)
         # Small leaves before one backdrop all look alike, so in a crowd a copy must be nearer by far.
-        crowd = np.median(neighbours(part[close], _CROWDED, 3)[1], axis=1)
+        crowd = np.median(neighbours(part[close], _CROWDED, 3, np.inf)[1], axis=1)
         radius = (radii[close] * np.clip((crowd / _CROWDED) ** 1.5, 0.02, 1))[:, None]
         rows, ranks = np.nonzero(distances[close] < radius)
         pairs.append(np.column_stack([part[close[rows]], nearest[close[rows], ranks]]))

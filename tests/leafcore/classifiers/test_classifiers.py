@@ -85,7 +85,7 @@ def test_lda_with_next_to_no_shrinkage_is_scikit_learns():
 def test_a_tree_splits_where_scikit_learns_does():
     weights = np.random.default_rng(0).integers(3, size=len(LABELS))
     bins, _ = forest._binned(TRAIN)
-    column, last_on_left, _, left, right, _ = forest._grow(bins, LABELS, weights, 12, 0)[0]
+    column, last_on_left, _, left, right, _ = forest._grow(bins, LABELS, weights, 12, 0, 0.0)[0]
     drawn = weights > 0
     theirs = DecisionTreeClassifier(max_depth=1).fit(TRAIN[drawn], LABELS[drawn], weights[drawn])
     assert column == theirs.tree_.feature[0]

@@ -69,12 +69,14 @@ def test_one_image_or_two():
     assert pairs([leaf, copy_of(leaf, "halved")]) == {(0, 1)}
 
 
-def test_planted_copies_are_found_among_many_rows():
+@pytest.mark.parametrize("in_a_tree", [True, False])
+def test_planted_copies_are_found_among_many_rows(in_a_tree, monkeypatch):
+    monkeypatch.setattr("leafcore.images.copies._MOST_IN_A_TREE", 6_000 * in_a_tree)
     random = np.random.default_rng(0)
-    rows = random.normal(0, 30, (20_000, SIGNATURE_BYTES))
+    rows = random.normal(0, 30, (6_000, SIGNATURE_BYTES))
     rows[-100:] = rows[:100] + random.normal(0, 1, (100, SIGNATURE_BYTES))
     found = near_duplicates(rows.clip(-127, 127).astype(np.int8).view(np.uint8))
-    assert {tuple(sorted(pair)) for pair in found.tolist()} == {(row, 19_900 + row) for row in range(100)}
+    assert {tuple(sorted(pair)) for pair in found.tolist()} == {(row, 5_900 + row) for row in range(100)}
 
 
 @pytest.mark.real_data
