@@ -54,8 +54,8 @@ def test_dask_can_be_silenced():
 
 def test_s3fs_keeps_the_servers_answer_as_the_cause_of_its_error(s3):
     """The status tells an outage from a refusal."""
-    from leafflow_tasks.storage.s3 import filesystem
+    from tests.support.services import s3fs
 
     with pytest.raises(FileNotFoundError) as missing:
-        filesystem().call_s3("get_object", Bucket=s3.split("/")[2], Key="nothing")
+        s3fs().call_s3("get_object", Bucket=s3.split("/")[2], Key="nothing")
     assert missing.value.__cause__.response["ResponseMetadata"]["HTTPStatusCode"] == 404

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from distributed import Client
 from prefect import task
@@ -13,6 +14,7 @@ from leafflow.monitoring.artifacts import show
 from leafflow.monitoring.meter import Meter
 from leafflow.settings import Intake, Settings
 from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.storage.access import using_sources
 from leafflow_tasks.storage.retries import patience
 from leafflow_tasks.store.workspace import Workspace
 
@@ -26,7 +28,7 @@ class Context:
 
 @contextmanager
 def open_context(settings: Settings, workspace: Workspace) -> Iterator[Context]:
-    with closing(Meter()) as meter, patience(settings.patience):
+    with closing(Meter()) as meter, patience(settings.patience), using_sources(settings.access):
         cluster = Cluster(
             workspace, settings.scheduler, settings.workers, settings.patience, meter, _show_cluster
         )
@@ -66,5 +68,5 @@ def _show_cluster(client: Client) -> None:
 def named_for_source() -> str:
     """A run's name, such as `ingest swedish`."""
     intake = Intake.model_validate(flow_run.parameters["intake"], extra="ignore")
-    name = intake.collection or intake.source.rstrip("/").rpartition("/")[2]
+    name = intake.collection or PurePath(intake.source).name
     return f"{str(flow_run.flow_name).removeprefix('leafflow-')} {name}".replace("{", "(").replace("}", ")")

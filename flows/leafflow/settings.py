@@ -7,12 +7,21 @@ import tomllib
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from leafcore.errors import InputError, first_problem, suggest
+from leafflow_tasks.storage.access import AMAZON, Access, Sources, covers
 from leafflow_tasks.storage.uris import printable
 
 FILE = "leafflow.toml"
@@ -65,6 +74,29 @@ class Scheduled(Intake):
     timezone: str | None = None
 
 
+class SourceAccess(_Strict):
+    """How a bucket or prefix is reached. Its keys stay in an AWS profile, on each machine that reads it."""
+
+    profile: str | None = Field(None, min_length=1)
+    endpoint: str | None = None
+    region: str | None = Field(None, pattern=r"^[A-Za-z0-9_.-]+$")
+    anonymous: bool = False
+    requester_pays: bool = False
+
+    @field_validator("endpoint")
+    @classmethod
+    def _is_server(cls, value: str | None) -> str | None:
+        if value not in (None, AMAZON) and not re.fullmatch(r"https?://[^/\s]\S*", value or ""):
+            raise ValueError(f'give an https:// or http:// URL, or "{AMAZON}" for Amazon itself')
+        return value
+
+    @model_validator(mode="after")
+    def _has_one_identity(self) -> Self:
+        if self.anonymous and (self.profile or self.requester_pays):
+            raise ValueError("anonymous access has no profile and cannot pay; remove one of them")
+        return self
+
+
 class Settings(_Strict):
     """docs/operations.md describes each. None of them is a secret, as they become flow parameters."""
 
@@ -86,6 +118,32 @@ class Settings(_Strict):
     checklist: str | None = None
     min_precision: float = Field(0.95, ge=0, le=1)
     collections: dict[str, Scheduled] = {}
+    sources: dict[str, SourceAccess] = {}
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _named_by_url(cls, value: object, info: ValidationInfo) -> object:
+        """Before their contents, whose errors would show a name that holds a key."""
+        if not isinstance(value, dict):
+            return value
+        tables = {}
+        for name, table in value.items():
+            if not re.fullmatch(r"s3://[\w.-]+(/.*)?", name) or _CREDENTIAL.search(name):
+                raise ValueError(
+                    'name each table by a URL with no key in it, as in [sources."s3://BUCKET/PREFIX"]'
+                )
+            if (prefix := name.rstrip("/").removesuffix("/*")) in tables:
+                raise ValueError(f"{prefix} has two tables; keep one")
+            if covers(prefix, re.sub("^S3:", "s3:", info.data.get("workspace", ""))):
+                raise ValueError(
+                    f"{prefix} holds the workspace, which takes the usual AWS settings; narrow it"
+                )
+            tables[prefix] = table
+        return tables
+
+    @property
+    def access(self) -> Sources:
+        return {prefix: Access(**table.model_dump()) for prefix, table in self.sources.items()}
 
 
 class _Layers(BaseSettings, Settings):
@@ -134,7 +192,12 @@ def load_settings(**flags: Any) -> Settings:
 def _unknown(place: list[str]) -> str:
     if place[1:] and place[-1] in Settings.model_fields:
         return "this is for all collections; move it above the first [table]"
-    return f"unknown setting; {suggest(place[-1], (Scheduled if place[1:] else Settings).model_fields)}"
+    if re.search("key|secret|token|password", place[-1], re.I):
+        return "keys are never settings; put them in an AWS profile, or in the AWS_ variables"
+    if place[-1] in SourceAccess.model_fields:
+        return 'this is for a source in S3; move it to a table [sources."s3://BUCKET/PREFIX"]'
+    table = Settings if not place[1:] else SourceAccess if place[0] == "sources" else Scheduled
+    return f"unknown setting; {suggest(place[-1], table.model_fields)}"
 
 
 def check_parameters(
@@ -167,7 +230,7 @@ def _mention_mistyped_variables() -> None:
 
 def _from_file() -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(FILE).read_text(encoding="utf-8-sig")) if os.path.isfile(FILE) else {}
+        return tomllib.loads(Path(FILE).read_text(encoding="utf-8-sig")) if Path(FILE).is_file() else {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         escape = "hex value" in str(error) or "Unescaped" in str(error)
         advice = "; put a path with backslashes in single quotes" if escape else ""

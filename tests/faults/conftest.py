@@ -6,8 +6,8 @@ from functools import cache
 import pytest
 from distributed import Client
 
-import leafflow_tasks.storage.s3
 from leafcore.descriptors import DESCRIPTORS
+from leafflow_tasks.storage import s3_client
 from tests.faults.rig import STAGED, fill
 from tests.support.proxy import proxy_to
 from tests.support.quick import without_prefect
@@ -44,7 +44,7 @@ def staged_scheduler(staging):
 
 @pytest.fixture(scope="session")
 def _proxied_client():
-    return cache(leafflow_tasks.storage.s3.filesystem.__wrapped__)
+    return cache(s3_client.Client)
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def proxy(_proxy, _bucket, _proxied_client, staging, prefect_api, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     for name, value in staging.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(leafflow_tasks.storage.s3, "filesystem", _proxied_client)
+    monkeypatch.setattr(s3_client, "_clients", _proxied_client)
     monkeypatch.syspath_prepend(STAGED)
     monkeypatch.setitem(DESCRIPTORS, "treacherous", "tests.faults.treachery:Treacherous")
     yield _proxy

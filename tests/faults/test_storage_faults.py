@@ -8,6 +8,7 @@ from leafflow.server.processes import free_port
 from leafflow_tasks.storage.uris import locate
 from tests.faults.rig import IMAGES, fill, on_workers, once
 from tests.faults.treachery import harmless, set_disk_full
+from tests.support.aws import DENIED
 from tests.support.leaves import put
 from tests.support.proxy import Loss, Refusal
 from tests.support.services import run_here, run_process
@@ -92,11 +93,14 @@ def test_s3_outage_beyond_patience_ends_the_run_and_the_next_resumes(
     assert contents(s3) == undisturbed()
 
 
-@pytest.mark.parametrize("fault", [Loss.REQUEST, Refusal(500, "InternalError"), Refusal(403, "AccessDenied")])
-def test_unreachable_log_does_not_look_like_an_empty_table(leafflow, proxy, source, s3, fault):
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [(Loss.REQUEST, 5), (Refusal(500, "InternalError"), 5), (Refusal(403, "AccessDenied"), 2)],
+)
+def test_unreachable_log_does_not_look_like_an_empty_table(leafflow, proxy, source, s3, fault, code):
     assert leafflow("ingest", source, "--workspace", s3).code == 0
     proxy.rule = lambda request: fault if "_delta_log" in request.path else None
-    leafflow("status", "--workspace", s3).refused(5, "catalogue")
+    leafflow("status", "--workspace", s3).refused(code, "catalogue")
 
 
 def test_keys_that_expire_mid_run_are_not_blamed_on_an_image(leafflow, proxy, source, s3):
@@ -142,6 +146,17 @@ def test_source_unmounted_between_listing_and_reading(leafflow, proxy, s3, tmp_p
     proxy.rule = once(lambda request: request.path.endswith("known-keys"), lambda: shutil.rmtree(folder))
     leafflow("ingest", folder, "--workspace", s3).refused(5, str(folder), "has gone")
     assert images(s3) == []
+
+
+def test_workers_take_a_sources_settings_from_each_run(leafflow, proxy, source, tmp_path):
+    def rule(request):
+        return DENIED if request.reads_image and not request.headers["x-amz-request-payer"] else None
+
+    proxy.rule = rule
+    (settings := tmp_path / "leafflow.toml").write_text(f'[sources."{source}"]\nrequester_pays = true')
+    assert leafflow("ingest", source, "--json").json["failed"] == []
+    settings.unlink()
+    assert leafflow("ingest", source, "--workspace", "other").code == 6
 
 
 def test_full_disk(leafflow, staged_scheduler, source, undisturbed):

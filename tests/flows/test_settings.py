@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from leafcore.errors import InputError
-from leafflow.settings import Scheduled, Settings, load_settings
+from leafflow.settings import Scheduled, Settings, SourceAccess, load_settings
 from tests.support.services import run_here
 
 MANUAL = Path(__file__).parents[2] / "docs/operations.md"
@@ -36,6 +36,16 @@ def test_flags_outrank_variables_which_outrank_the_file(file, monkeypatch):
         ("[collections.a]\nsource = 'x'\nworkers = 2", ["collections.a.workers", "above the first"]),
         ("[collections.a]\ncron = '0 2 * * *'", ["collections.a.source", "is missing"]),
         ("[collections.a]\nsource = 's3://key:hunter/2@bucket'", ["source in leafflow.toml", "password"]),
+        ("[collections.a]\nsource = 'x'\nanonymous = true", ["collections.a.anonymous", "[sources."]),
+        ("[sources.'s3://key:hunter2@bucket']\nanonymous = 2", ["sources in leafflow.toml", "no key"]),
+        ("[sources.scans]\nanonymous = true", ["sources in leafflow.toml", "s3://BUCKET/PREFIX"]),
+        ("[sources.'s3://a']\n[sources.'s3://a/']", ["s3://a has two tables"]),
+        ("workspace = 's3://a/work'\n[sources.'s3://a']", ["s3://a holds the workspace"]),
+        ("[sources.'s3://a']\naws_secret_access_key = 'hunter2'", ["s3://a", "AWS profile"]),
+        ("[sources.'s3://a']\nendpoint = 'http://me:hunter2@127.0.0.1'", ["endpoint", "password"]),
+        ("[sources.'s3://a']\nendpoint = '127.0.0.1:9000'", ["endpoint", "https://"]),
+        ("[sources.'s3://a']\nanonymous = true\nrequester_pays = true", ["s3://a", "cannot pay"]),
+        ("[sources.'s3://a']\nprofil = 'x'", ["did you mean 'profile'"]),
     ],
 )
 def test_a_mistake_in_the_file_is_named_in_one_line(content, phrases, file):
@@ -84,6 +94,7 @@ def test_an_at_sign_in_a_path_is_no_credential(path):
 def test_the_manual_lists_every_setting_and_its_example_loads(file):
     manual = MANUAL.read_text()
     listed = set(re.findall(r"^\| `(\w+)` \|", manual, re.M))
-    assert listed >= {*Settings.model_fields, *Scheduled.model_fields} - {"collection", "collections"}
+    settings = {*Settings.model_fields, *Scheduled.model_fields, *SourceAccess.model_fields}
+    assert listed >= settings - {"collection", "collections", "sources"}
     file.write_text(re.search(r"```toml\n(.*?)```", manual, re.S)[1])
     assert load_settings().collections["leaves"].cron == "0 2 * * *"

@@ -2,6 +2,8 @@
 
 import threading
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from email.message import Message
 from enum import Enum
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,11 +11,17 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 _HOP_BY_HOP = {"connection", "expect", "transfer-encoding", "content-length"}
+_OF_THE_SIGNER = {"authorization", "host", "x-amz-date", "x-amz-security-token", "x-amz-content-sha256"}
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class Request:
+    """A rule may change the `headers`. Attempts at the same thing are equal."""
+
     method: str
     path: str
+    headers: Message = field(compare=False)
+    body: bytes = field(compare=False)
 
     @property
     def writes(self):
@@ -27,6 +35,14 @@ class Request(NamedTuple):
 class Refusal(NamedTuple):
     status: int
     code: str
+    headers: tuple = ()
+    details: str = ""
+
+
+class Answer(NamedTuple):
+    """Given in the server's place, with the status 200."""
+
+    content: str
 
 
 class Loss(Enum):
@@ -38,14 +54,29 @@ class Loss(Enum):
 
 
 class Proxy(ThreadingHTTPServer):
-    """`rule` sees each request first. It returns a Refusal, a Loss, or None to let the request through."""
+    """`rule` sees each request first. It returns a Refusal, an Answer, a Loss, or None to let it through."""
 
     request_queue_size = 256
 
-    def __init__(self, endpoint):
+    def __init__(self, endpoint, tls=None, keys=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.upstream, self.url = urlsplit(endpoint).netloc, f"http://127.0.0.1:{self.server_port}"
+        self.upstream = urlsplit(endpoint).netloc
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.keys = keys
         self.reset()
+
+    def sign_anew(self, method, path, headers, body):
+        """With the test server's own `keys`, so that a rule can play a server that has others, or none."""
+        from botocore.auth import S3SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.credentials import Credentials
+
+        kept = {name: value for name, value in headers.items() if name.lower() not in _OF_THE_SIGNER}
+        request = AWSRequest(method, f"http://{self.upstream}{path}", kept, body)
+        S3SigV4Auth(Credentials(*self.keys), "s3", "us-east-1").add_auth(request)
+        return dict(request.headers)
 
     def reset(self):
         self.rule = lambda request: None
@@ -55,9 +86,9 @@ class Proxy(ThreadingHTTPServer):
 
 
 @contextmanager
-def proxy_to(endpoint):
-    with Proxy(endpoint) as proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+def proxy_to(endpoint, tls=None, keys=None):
+    with Proxy(endpoint, tls, keys) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield proxy
         finally:
@@ -74,15 +105,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = self.server.rule(Request(self.command, unquote(self.path)))
+        fault = self.server.rule(Request(self.command, unquote(self.path), self.headers, body))
         self.close_connection = isinstance(fault, Loss)
         if isinstance(fault, Refusal):
-            content = f"<Error><Code>{fault.code}</Code><Message>Staged</Message></Error>".encode()
-            self.answer(fault.status, [], len(content), content)
+            content = f"<Error><Code>{fault.code}</Code><Message>Staged</Message>{fault.details}</Error>"
+            self.answer(fault.status, fault.headers, len(content), content.encode())
+        elif isinstance(fault, Answer):
+            self.answer(200, [], len(fault.content), fault.content.encode())
         elif fault is not Loss.REQUEST:
-            self.upstream.request(
-                self.command, self.path, body or None, dict(_passed_on(self.headers.items()))
-            )
+            headers = dict(_passed_on(self.headers.items()))
+            if self.server.keys:
+                headers = self.server.sign_anew(self.command, self.path, headers, body)
+            self.upstream.request(self.command, self.path, body or None, headers)
             answer = self.upstream.getresponse()
             content = answer.read()
             length = answer.getheader("Content-Length", len(content))

@@ -121,12 +121,18 @@ def s3_endpoint():
         yield endpoint
 
 
+def s3fs():
+    """The product's own, with the usual settings."""
+    from leafflow_tasks.storage.access import Access
+    from leafflow_tasks.storage.s3_client import client_for
+
+    return client_for(Access()).files
+
+
 @pytest.fixture(scope="session")
 def _bucket(s3_endpoint):
-    from leafflow_tasks.storage.s3 import filesystem
-
     name = f"leafflow-{uuid.uuid4().hex[:12]}"
-    filesystem().call_s3("create_bucket", Bucket=name)
+    s3fs().call_s3("create_bucket", Bucket=name)
     return f"s3://{name}"
 
 

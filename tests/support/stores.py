@@ -2,10 +2,27 @@
 
 from operator import itemgetter
 
+import pyarrow as pa
+
+from leafflow_tasks.storage.delta import AppendOnlyTable
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import all_collections
 from leafflow_tasks.store.features import FeatureStore
 from leafflow_tasks.store.workspace import Workspace
+
+
+def numbers_table(location):
+    return AppendOnlyTable(location, pa.schema({"number": pa.int64()}))
+
+
+def append_numbers(table, numbers):
+    """A commit for each."""
+    for number in numbers:
+        table.append(pa.table({"number": [number]}))
+
+
+def numbers_in(location):
+    return sorted(numbers_table(location).read()["number"].to_pylist())
 
 
 def images(workspace):

@@ -64,9 +64,13 @@ def command_group(description: str, **options: Any) -> Typer:
 
 
 def settings_from(**flags: Any) -> Settings:
+    """From here on, the command reaches each source in S3 as these settings say."""
     from leafflow.settings import load_settings
+    from leafflow_tasks.storage.access import use_sources
 
-    return load_settings(**flags)
+    settings = load_settings(**flags)
+    use_sources(settings.access)
+    return settings
 
 
 def open_workspace(workspace: str | None) -> OpenWorkspace:
@@ -80,6 +84,7 @@ def check_output(file: str, workspace: str | None) -> None:
     from leafcore.errors import InputError
     from leafflow_tasks.storage.uris import locate
 
+    settings_from(workspace=workspace)
     if (target := locate(file)).entry():
         from leafflow_tasks.labels.review_table import check_replaceable
 

@@ -1,7 +1,7 @@
 """export features, catalogue, conflicts, identifications, corrections, links, barcodes, traits and leaves."""
 
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
@@ -197,8 +197,8 @@ def traits(
     """Area, perimeter, length, width and shape of each leaf, or of each piece on a sheet."""
     from leafflow_tasks.export.scales import Scale
 
-    scale = _checked(Scale(pixels_per_mm, scale_column, scales, use_dpi, reference), file, form)
     settings = common.settings_from(workspace=workspace, scheduler=scheduler)
+    scale = _checked(Scale(pixels_per_mm, scale_column, scales, use_dpi, reference), file, form)
     _open_for(file, workspace)
     count = run_flow(
         "leafflow.traits:traits", file=file, scale=scale, form=form, collections=collection, settings=settings
@@ -230,8 +230,8 @@ def leaves(
     from leafflow_tasks.export.scales import Scale
     from leafflow_tasks.store.collections import sheet_collections
 
-    scale = _checked(Scale(pixels_per_mm, scale_column, scales, use_dpi), file, form)
     settings = common.settings_from(workspace=workspace, scheduler=scheduler)
+    scale = _checked(Scale(pixels_per_mm, scale_column, scales, use_dpi), file, form)
     sheet_collections(opened := _open_for(file, workspace), collection)
     if images:
         check_cutout_folder(opened, images)
@@ -255,7 +255,7 @@ def _checked(scale: Scale, file: str, form: str) -> Scale:
         raise InputError("--pixels-per-mm must be above 0; 300 ppi is 11.81")
     if scale.reference is not None:
         parse_reference(scale.reference)
-    if (form, (suffix := PurePosixPath(file).suffix).lower()) != ("dwc", ".zip"):
+    if (form, (suffix := PurePath(file).suffix).lower()) != ("dwc", ".zip"):
         check_writable(suffix)
     check_readable(*filter(None, [scale.table]))
     return scale

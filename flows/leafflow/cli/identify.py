@@ -1,7 +1,7 @@
 """identify."""
 
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -71,7 +71,7 @@ def identify(
     settings = common.settings_from(
         workspace=workspace, scheduler=scheduler, model=model, keep_known=keep_known, checklist=checklist
     )
-    if output and PurePosixPath(output).suffix.lower() not in _FORMATS:
+    if output and PurePath(output).suffix.lower() not in _FORMATS:
         raise InputError(f"--output {output}: end the name in one of {', '.join(_FORMATS)}")
     unnameable = [source for source in sources if printable(source) != source]
     sources = [source for source in sources if source not in unnameable]
@@ -131,7 +131,7 @@ def _write(answers: pa.Table, version: Version, output: str) -> None:
     from leafflow_tasks.storage.uris import locate
     from leafflow_tasks.tables.writing import write_table
 
-    suffix = PurePosixPath(output).suffix.lower()
+    suffix = PurePath(output).suffix.lower()
     with locate(output).writing() as stream:
         if suffix == ".html":
             from leafflow_tasks.reports.answers import identifications_page

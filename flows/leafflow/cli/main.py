@@ -5,10 +5,10 @@ import errno
 import io
 import json
 import os
-import signal
 import sys
 import warnings
 from contextlib import suppress
+from contextvars import copy_context
 
 import typer
 
@@ -26,6 +26,8 @@ _EXIT_CODES: dict[type[BaseException], int] = {
     FileNotFoundError: 2,
     OSError: 5,
 }
+# As a shell reports SIGPIPE, which Windows lacks.
+_CLOSED_PIPE = 141
 
 app = command_group(
     "Turn leaf and herbarium images into features, a cross-validated model and identifications.",
@@ -74,11 +76,11 @@ def main() -> None:
 def execute() -> int:
     """Run the command in `sys.argv`, and give its exit code."""
     try:
-        code = int(app(prog_name="leafflow", standalone_mode=False) or 0)
+        code = int(copy_context().run(app, prog_name="leafflow", standalone_mode=False) or 0)
         _flush()
     except BrokenPipeError:
         # Its reader has seen enough, as `head` does.
-        return 128 + signal.SIGPIPE
+        return _CLOSED_PIPE
     except (errors.LeafflowError, OSError, typer.TyperException) as error:
         message = " ".join(_explained(error).split())
         print(f"error: {message}", file=sys.stderr)

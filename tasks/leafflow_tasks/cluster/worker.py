@@ -6,7 +6,7 @@ import os
 import pickle
 import platform
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 import leafcore
 import leafflow_tasks
 from leafcore.errors import InputError, LeafflowError
+from leafflow_tasks.storage.access import Sources, current_sources, using_sources
 from leafflow_tasks.storage.retries import patience
 from leafflow_tasks.storage.uris import stored
 
@@ -57,13 +58,15 @@ def inspect_worker(code: str, token: str) -> str | None:
 class Call:
     """A function and its arguments, pickled so that neither Dask nor a worker with other code looks inside.
 
-    The arguments at `awaited` are results of other tasks, which Dask passes in.
+    The arguments at `awaited` are results of other tasks, which Dask passes in. `sources` are those of
+    the flow that makes the call.
     """
 
     code: str
     patience: float
     pickled: bytes
     awaited: list[int]
+    sources: Sources = field(default_factory=current_sources, kw_only=True)
 
     def __call__(self, *results: Any) -> Any:
         # Workers may join after the flow's own check.
@@ -73,7 +76,7 @@ class Call:
         keep_freed_memory()
         use_one_thread()
         given = dict(zip(self.awaited, results, strict=True))
-        with patience(self.patience):
+        with patience(self.patience), using_sources(self.sources):
             return function(*(given.get(at, argument) for at, argument in enumerate(arguments)))
 
 

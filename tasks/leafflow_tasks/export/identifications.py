@@ -1,6 +1,5 @@
 """The answers that count today, and curators' corrections, as determinations to import."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -222,10 +221,10 @@ def _still_there(current: Snapshot, files: pa.Table) -> pa.Table:
 def _entries(sources: list[str]) -> Iterator[tuple[str, Entry]]:
     by_folder = defaultdict(set)
     for source in sources:
-        by_folder[posixpath.dirname(source)].add(source)
+        by_folder[stored(source).parent].add(source)
     for folder, inside in by_folder.items():
         if len(inside) <= _ASKED_ONE_BY_ONE:
             yield from ((source, entry) for source in inside if (entry := stored(source).entry()))
-        elif stored(folder).exists():
-            found = ((f"{folder}/{entry.path}", entry) for entry in stored(folder).walk())
+        elif folder.exists():
+            found = (((folder / entry.path).uri, entry) for entry in folder.walk())
             yield from ((source, entry) for source, entry in found if source in inside)

@@ -1,28 +1,22 @@
 """An append-only table: Parquet files under a Delta Lake log."""
 
 import json
-import os
-import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
 from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import ColumnProperties, DeltaTable, Schema, WriterProperties
-from deltalake.exceptions import DeltaError, TableNotFoundError
-from deltalake.transaction import AddAction, CommitProperties, RemoveAction, create_table_with_add_actions
+from deltalake.transaction import AddAction, CommitProperties, RemoveAction
 
 from leafcore.arrays import Mask
-from leafcore.errors import ServiceError
-from leafflow_tasks.storage.local import LocalPath
-from leafflow_tasks.storage.location import Location, as_cause
-from leafflow_tasks.storage.retries import patience, patient_threads, retried
+from leafflow_tasks.storage.delta_log import DeltaLog
+from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.retries import patient_threads
 
 _SMALL_BYTES = 16_000_000
 _MERGED_BYTES = 128_000_000
@@ -32,7 +26,6 @@ _FILE_ROWS = 100_000
 # Below this, one request for the whole file is quicker than several for its parts.
 _READ_WHOLE_BYTES = 1_000_000
 _READERS, _FILES_AHEAD = 16, 2
-_LOCAL_PATIENCE = 5
 # Statistics are of no use for hashes and lists. Frequent checkpoints keep the log quick to open.
 _PROPERTIES = {"delta.checkpointInterval": "10", "delta.dataSkippingNumIndexedCols": "0"}
 
@@ -46,7 +39,7 @@ class DataFile(NamedTuple):
 class AppendOnlyTable:
     def __init__(self, location: Location, schema: pa.Schema) -> None:
         self.location, self.schema = location, schema
-        self._log: DeltaTable | None = None
+        self._log = DeltaLog(location)
 
     def write_file(self, rows: pa.Table) -> DataFile:
         """Write rows that nobody sees until `commit`. It leaves the log alone, so any worker can call it."""
@@ -66,15 +59,15 @@ class AppendOnlyTable:
     def commit(self, files: Sequence[DataFile]) -> None:
         """Make all the files visible at once. Doing it twice adds nothing, so a retry is safe."""
         if files:
-            self._using_log(lambda log: self._add(log, files, overtakings=100))
+            self._log.change(lambda log: self._add(log, files, overtakings=100))
 
     def commit_chosen(self, choose: Callable[[dict[str, int]], Sequence[DataFile]]) -> None:
         """Commit what `choose` picks on seeing the table's `files`. It is asked again if they change."""
-        self._using_log(lambda log: self._add(log, choose(_files(log)), overtakings=0))
+        self._log.change(lambda log: self._add(log, choose(_files(log)), overtakings=0))
 
     def files(self) -> dict[str, int]:
         """Name and size of each file in the table now."""
-        return self._using_log(_files)
+        return self._log.read(_files)
 
     def scan(
         self, columns: Sequence[str], files: Mapping[str, int] | None = None
@@ -126,7 +119,7 @@ class AppendOnlyTable:
             )
             return int(done["numFilesRemoved"] - done["numFilesAdded"])
 
-        return self._using_log(merge)
+        return self._log.change(merge)
 
     def remove_abandoned(self, hours: int) -> int:
         """Delete files that have been outside the table for so many hours. Returns how many."""
@@ -137,7 +130,7 @@ class AppendOnlyTable:
             return log.vacuum(hours, dry_run=False, enforce_retention_duration=False, full=True)
 
         cutoff = time.time() - 3600 * hours
-        vacuumed = self._using_log(vacuum)
+        vacuumed = self._log.change(vacuum)
         # Vacuuming passes over half-written files, whose names are hidden, and tables that have no log yet.
         others = [
             entry.path
@@ -168,7 +161,7 @@ class AppendOnlyTable:
                 log.create_write_transaction(actions, "append", log.schema(), commit_properties=terms)
             return erased
 
-        erased, live = self._using_log(rewrite), self.files()
+        erased, live = self._log.change(rewrite), self.files()
         # Files that were merged away or never committed hold rows too.
         for name in self.location.children():
             if name.endswith(".parquet") and name not in live:
@@ -188,63 +181,7 @@ class AppendOnlyTable:
                 log.alter.add_columns(newer)
             log.create_write_transaction(actions, "append", schema, commit_properties=terms)
             return
-        uri, options = self._address()
-        create_table_with_add_actions(
-            uri,
-            schema,
-            actions,
-            "error",
-            configuration=_PROPERTIES,
-            storage_options=options,
-            commit_properties=terms,
-        )
-
-    def _address(self) -> tuple[str, dict[str, str] | None]:
-        if isinstance(self.location, LocalPath):
-            return self.location.uri, None
-        from leafflow_tasks.storage import s3
-
-        return quote(self.location.uri, safe=":/"), s3.delta_options()
-
-    def _current_log(self) -> DeltaTable | None:
-        if self._log is not None:
-            self._log.update_incremental()
-        elif not isinstance(self.location, LocalPath) or self.location.children():
-            uri, options = self._address()
-            with suppress(TableNotFoundError):
-                self._log = DeltaTable(uri, storage_options=options)
-        return self._log
-
-    def _using_log[Result](self, action: Callable[[DeltaTable | None], Result]) -> Result:
-        """Call `action` with the latest log, or None if there is none, and again if it fails."""
-
-        def attempt() -> Result:
-            try:
-                return action(self._current_log())
-            except (DeltaError, OSError) as error:
-                # Opening it again also renews keys that have expired.
-                self._log = None
-                if local and (number := re.search(r"\(os error (\d+)\)|Os \{ code: (\d+)", str(error))):
-                    code = int(number[1] or number[2])
-                    raise OSError(code, os.strerror(code), self.location.uri) from error
-                raise
-
-        local = isinstance(self.location, LocalPath)
-        try:
-            # A disk has no outages, only other writers.
-            with patience(_LOCAL_PATIENCE) if local else nullcontext():
-                return retried(attempt, _from_delta)
-        except (DeltaError, OSError) as error:
-            if not _from_delta(error):
-                raise
-            raise ServiceError(
-                f"{self.location}: its log cannot be used ({as_cause(error)}); check the storage"
-            ) from error
-
-
-def _from_delta(error: Exception) -> bool:
-    """Delta's storage errors are OSErrors with no number."""
-    return isinstance(error, DeltaError) or (isinstance(error, OSError) and error.errno is None)
+        self._log.begin(schema, actions, configuration=_PROPERTIES, commit_properties=terms)
 
 
 def _files(log: DeltaTable | None) -> dict[str, int]:

@@ -2,14 +2,14 @@
 
 import os
 import re
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from operator import attrgetter
-from pathlib import Path
+from pathlib import Path, PurePath
 from shutil import rmtree
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
+from leafflow_tasks.storage import disk
 from leafflow_tasks.storage.location import Entry, Location
 
 # At the top of a disk, and often closed to users.
@@ -17,6 +17,23 @@ _SYSTEM_FOLDER = re.compile(r"[.$@#]|lost\+found$|System Volume Information$")
 
 
 class LocalPath(Location):
+    """`uri` has forward slashes on every system, as in C:/Users/me, so that stored paths split like URLs."""
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(PurePath(self.uri, name.lstrip("/")).as_posix())
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.uri).name
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(PurePath(self.uri).parent.as_posix())
+
+    @property
+    def path(self) -> Path:
+        return Path(self.uri)
+
     def read_stamped(self) -> tuple[bytes, str]:
         with open(self.uri, "rb") as stream:
             # Taken first, so that a file that is still being written looks changed next time.
@@ -24,7 +41,7 @@ class LocalPath(Location):
             return stream.read(), stamp
 
     def fetch(self, spare: Path) -> Path:
-        return Path(self.uri)
+        return self.path
 
     def read_parts[Result](self, read: Callable[[BinaryIO], Result]) -> Result:
         with open(self.uri, "rb") as stream:
@@ -36,25 +53,29 @@ class LocalPath(Location):
 
     def create(self, content: bytes) -> bool:
         try:
-            with self._staged(os.link) as stream:
+            with self._staged(disk.publish_once) as stream:
                 stream.write(content)
         except FileExistsError:
             return False
         return True
 
+    def check_writers(self) -> None:
+        """A disk has hard links, or else locks."""
+
     def writing(self) -> AbstractContextManager[BinaryIO]:
         return self._staged(os.replace)
 
     @contextmanager
-    def _staged(self, publish: Callable[[Path, str], None]) -> Iterator[BinaryIO]:
-        staged = Path(self.parent.uri, f".{uuid.uuid4().hex}.part")
-        staged.parent.mkdir(parents=True, exist_ok=True)
+    def _staged(self, publish: Callable[[Path, Path], None]) -> Iterator[BinaryIO]:
+        folder = self.path.parent
+        disk.make_folder(folder)
+        staged = disk.spare_name(folder)
         try:
             with staged.open("wb") as stream:
                 yield stream
-            with staged.open("ab") as stream:
-                os.fsync(stream.fileno())
-            publish(staged, self.uri)
+            disk.sync_file(staged)
+            publish(staged, self.path)
+            disk.sync_folder(folder)
         except OSError as error:
             error.filename = self.uri if error.filename in (None, str(staged)) else error.filename
             raise
@@ -62,19 +83,19 @@ class LocalPath(Location):
             staged.unlink(missing_ok=True)
 
     def exists(self) -> bool:
-        return os.path.exists(self.uri)
+        return self.path.exists()
 
     def entry(self) -> Entry | None:
-        return _entry(self.name, os.stat(self.uri)) if os.path.isfile(self.uri) else None
+        return _entry(self.name, self.path.stat()) if self.path.is_file() else None
 
     def children(self) -> list[str]:
-        return os.listdir(self.uri) if os.path.isdir(self.uri) else []
+        return [name for name in os.listdir(self.uri) if name != disk.LOCK] if self.path.is_dir() else []
 
     def walk(self) -> Iterator[Entry]:
-        folders: list[tuple[str, frozenset[str]]] = [("", frozenset())]
+        folders: list[tuple[str, frozenset[Path]]] = [("", frozenset())]
         while folders:
             prefix, above = folders.pop()
-            real = os.path.realpath(f"{self.uri}/{prefix}")
+            real = (self.path / prefix).resolve()
             if real in above:
                 continue
             try:
@@ -90,20 +111,26 @@ class LocalPath(Location):
                     if item.is_symlink() and not os.path.exists(item):
                         # A broken link is listed all the same, and then fails with its reason.
                         yield _entry(path, item.stat(follow_symlinks=False))
-                    elif item.is_file():
+                    elif item.is_file() and item.name != disk.LOCK:
                         yield _entry(path, item.stat())
                     elif item.is_dir() and (os.access(item, os.R_OK) or not _SYSTEM_FOLDER.match(item.name)):
                         folders.append((f"{path}/", above | {real}))
 
     def remove(self) -> None:
-        if os.path.isdir(self.uri):
-            rmtree(self.uri, ignore_errors=True)
-        else:
-            Path(self.uri).unlink(missing_ok=True)
+        errors: dict[str, BaseException] = {}
+        with suppress(FileNotFoundError):
+            if self.path.is_dir():
+                rmtree(self.path, onexc=lambda _, path, error: errors.setdefault(str(path), error))
+            else:
+                self.path.unlink()
+            disk.sync_folder(self.path.parent)
+        for path, error in errors.items():
+            if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+                raise OSError(error.errno, error.strerror, path)
 
     def as_local(self) -> AbstractContextManager[Path]:
-        os.stat(self.uri)
-        return nullcontext(Path(self.uri))
+        self.path.stat()
+        return nullcontext(self.path)
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
+# After its code, an answer from S3 may quote the key and the token.
+_UNSHOWN = re.compile(r"\x1b\[[\d;]*m|(?<=://)[^/\s]*@|(?<=</Code>).*", re.S)
+
 
 class Entry(NamedTuple):
     """`path` is relative to what was listed. `stamp` changes when the content does: an ETag, or times."""
@@ -24,19 +27,19 @@ class Location(ABC):
 
     uri: str
 
-    def __truediv__(self, name: str) -> Self:
-        return type(self)(f"{self.uri.rstrip('/')}/{name}")
-
     def __str__(self) -> str:
         return self.uri
 
-    @property
-    def name(self) -> str:
-        return self.uri.rpartition("/")[2]
+    @abstractmethod
+    def __truediv__(self, name: str) -> Self: ...
 
     @property
-    def parent(self) -> Self:
-        return type(self)(self.uri.rpartition("/")[0] or "/")
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def parent(self) -> Self: ...
 
     def read(self) -> bytes:
         return self.read_stamped()[0]
@@ -60,6 +63,10 @@ class Location(ABC):
     @abstractmethod
     def create(self, content: bytes) -> bool:
         """Write only if there is no such file. Of several callers at once, exactly one gets True."""
+
+    @abstractmethod
+    def check_writers(self) -> None:
+        """Raise InputError if writers in this folder could overwrite what `create` has written."""
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -90,5 +97,5 @@ class Location(ABC):
 
 
 def as_cause(error: Exception) -> str:
-    """A storage client's message on one line, without colours or the password of a URL."""
-    return " ".join(re.sub(r"\x1b\[[\d;]*m|(?<=://)[^/\s]*@", "", str(error)).split())[:300]
+    """A storage client's message on one line, without colours, the password of a URL or S3's own words."""
+    return " ".join(_UNSHOWN.sub("", str(error)).split())[:300]

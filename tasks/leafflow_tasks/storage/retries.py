@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
 
 import tenacity
 
@@ -27,8 +27,13 @@ def patience(seconds: float) -> Iterator[None]:
 
 
 def patient_threads(count: int) -> ThreadPoolExecutor:
-    """A pool whose threads have the caller's patience."""
-    return ThreadPoolExecutor(count, initializer=_patience.set, initargs=(_patience.get(),))
+    """A pool whose threads have the caller's patience, and its settings for sources."""
+    return ThreadPoolExecutor(count, initializer=_adopt, initargs=(copy_context(),))
+
+
+def _adopt(context: Context) -> None:
+    for variable, value in context.items():
+        variable.set(value)
 
 
 def retried[Result](action: Callable[[], Result], is_passing: Callable[[Exception], bool]) -> Result:

@@ -1,7 +1,7 @@
-"""S3 as a Location. Endpoint, keys and profile come from the usual AWS settings.
+"""S3 as a Location.
 
 It holds what s3fs lacks: keys that are never patterns, a content's own ETag, listing page by page, creating
-once, and telling an outage from a refusal.
+once, and asking for no more than a policy for one prefix allows.
 """
 
 import errno
@@ -9,84 +9,38 @@ import io
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
-from itertools import islice
+from contextlib import contextmanager, suppress
+from itertools import batched, chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
-import aiohttp
 import botocore.exceptions
-import botocore.parsers
-import botocore.session
 import fsspec.asyn
-import s3fs
 
-from leafcore.errors import InputError, ServiceError
-from leafflow_tasks.storage.location import Entry, Location, as_cause
-from leafflow_tasks.storage.retries import retried
+from leafcore.errors import InputError
+from leafflow_tasks.storage import s3_errors
+from leafflow_tasks.storage.access import access_to
+from leafflow_tasks.storage.location import Entry, Location
+from leafflow_tasks.storage.s3_client import Client, client_for
 
 _CHUNK = 1 << 20
 _DELETES_AT_ONCE = 1000
-_NO_KEYS = "no S3 credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-_KEY_FAULTS = (
-    botocore.exceptions.NoCredentialsError,
-    botocore.exceptions.PartialCredentialsError,
-    botocore.exceptions.ProfileNotFound,
-)
-# What a request raises if its answer never came, or came damaged.
-_LOST_ANSWERS = (
-    ConnectionError,
-    TimeoutError,
-    aiohttp.ClientError,
-    botocore.exceptions.ConnectionError,
-    botocore.exceptions.HTTPClientError,
-    botocore.exceptions.IncompleteReadError,
-    botocore.exceptions.FlexibleChecksumError,
-    botocore.exceptions.CredentialRetrievalError,
-    botocore.parsers.ResponseParserError,
-)
-
-
-@cache
-def filesystem() -> Any:
-    # Retrying is left to `S3Path`. Done in each layer, the waits would multiply.
-    config = {"max_pool_connections": 64, "retries": {"total_max_attempts": 1}, "read_timeout": 30}
-    files = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True, config_kwargs=config)
-    files.retries = 1
-    try:
-        files.connect()
-    except ValueError as error:
-        raise InputError(f"the AWS settings cannot be used ({as_cause(error)}); check them") from None
-    return files
-
-
-@cache
-def _session() -> Any:
-    return botocore.session.get_session()
-
-
-def delta_options() -> dict[str, str]:
-    """The identity that s3fs uses, spelt out for Delta's own S3 client."""
-    if (credentials := _session().get_credentials()) is None:
-        raise InputError(_NO_KEYS)
-    keys, client = credentials.get_frozen_credentials(), filesystem().s3.meta
-    options = {
-        "AWS_ACCESS_KEY_ID": keys.access_key,
-        "AWS_SECRET_ACCESS_KEY": keys.secret_key,
-        "AWS_SESSION_TOKEN": keys.token,
-        "AWS_REGION": "us-east-1" if client.region_name in (None, "aws-global") else client.region_name,
-        "AWS_ENDPOINT_URL": client.endpoint_url,
-        "AWS_ALLOW_HTTP": "true",
-        "conditional_put": "etag",
-        # Ctrl-C cannot interrupt the retries of Delta's client.
-        "max_retries": "1",
-    }
-    return {name: value for name, value in options.items() if value}
+_ADVICE = "check its policy, or set its profile or requester_pays under [sources] in leafflow.toml"
 
 
 class S3Path(Location):
     """Any fault that is not about the object itself is retried, and then raised as ServiceError."""
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self.uri.rstrip('/')}/{name}")
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.uri.rpartition("/")[0]) if self._key else self
 
     def read_stamped(self) -> tuple[bytes, str]:
         stamp = self._copy_into(content := io.BytesIO())
@@ -94,7 +48,7 @@ class S3Path(Location):
 
     def read_parts[Result](self, read: Callable[[BinaryIO], Result]) -> Result:
         def attempt() -> Result:
-            with filesystem().open(self.uri, "rb", cache_type="none") as stream:
+            with self._client.files.open(self.uri, "rb", cache_type="none") as stream:
                 return read(stream)
 
         return self._attempt(attempt)
@@ -110,27 +64,60 @@ class S3Path(Location):
         def attempt() -> str:
             stream.seek(0)
             stream.truncate()
-            answer = filesystem().call_s3("get_object", Bucket=self._bucket, Key=self._key)
-            fsspec.asyn.sync(filesystem().loop, drain, answer["Body"])
+            answer = self._client.files.call_s3("get_object", Bucket=self._bucket, Key=self._key)
+            fsspec.asyn.sync(self._client.files.loop, drain, answer["Body"])
             return _stamp(answer)
 
-        return self._attempt(attempt)
+        try:
+            return self._attempt(attempt)
+        except PermissionError:
+            if self._is_absent():
+                raise s3_errors.missing(self.uri) from None
+            raise
 
     def write(self, content: bytes) -> None:
         self._call("put_object", Key=self._key, Body=content)
 
     def create(self, content: bytes) -> bool:
+        self.parent.check_writers()
+        return self._create(content)
+
+    def check_writers(self) -> None:
+        """It asks once for each bucket, by creating one small object twice."""
+        if self._bucket in (checked := self._attempt(lambda: self._client).checked_buckets):
+            return
+        probe = self / f".{uuid.uuid4().hex}.part"
+        try:
+            is_safe = probe._create(b"first") and not probe._create(b"second")
+        except NotImplementedError:
+            is_safe = False
+        except PermissionError:
+            raise PermissionError(errno.EACCES, "S3 refused to write (AccessDenied)", self.uri) from None
+        with suppress(PermissionError):
+            probe._call("delete_object", Key=probe._key)
+        if not is_safe:
+            raise InputError(
+                f"{self.uri}: this S3 server does not honour If-None-Match, so writers would overwrite each "
+                "other; upgrade it, or keep the workspace elsewhere"
+            )
+        checked.add(self._bucket)
+
+    def _create(self, content: bytes) -> bool:
         # Servers refuse in different ways, and a retry may meet our own first attempt. A token settles both.
         token = {"writer": uuid.uuid4().hex}
 
         def attempt() -> bool:
             where = {"Bucket": self._bucket, "Key": self._key}
             try:
-                filesystem().call_s3("put_object", **where, Body=content, IfNoneMatch="*", Metadata=token)
+                self._client.files.call_s3(
+                    "put_object", **where, Body=content, IfNoneMatch="*", Metadata=token
+                )
             except OSError as refusal:
+                if s3_errors.answer(refusal).status == 501:
+                    raise NotImplementedError from None
                 try:
-                    metadata = filesystem().call_s3("head_object", **where)["Metadata"]
-                except FileNotFoundError:
+                    metadata = self._client.files.call_s3("head_object", **where)["Metadata"]
+                except FileNotFoundError, PermissionError:
                     raise refusal from refusal.__cause__
                 return token["writer"] in metadata.values()
             return True
@@ -142,7 +129,7 @@ class S3Path(Location):
         with tempfile.TemporaryDirectory() as folder:
             with Path(folder, "staged").open("wb") as stream:
                 yield stream
-            self._attempt(lambda: filesystem().put_file(f"{folder}/staged", self.uri))
+            self._attempt(lambda: self._client.files.put_file(str(Path(folder, "staged")), self.uri))
 
     def exists(self) -> bool:
         return bool(self.entry() or next(self._pages(MaxKeys=1)).get("Contents"))
@@ -154,6 +141,10 @@ class S3Path(Location):
             head = self._call("head_object", Key=self._key)
         except FileNotFoundError:
             return None
+        except PermissionError:
+            if self._is_absent():
+                return None
+            raise InputError(f"{self.uri}: S3 refused access; {_ADVICE}") from None
         if head.get("ContentType") in ("httpd/unix-directory", "application/x-directory"):
             return None
         return Entry(self.name, head["ContentLength"], _stamp(head), head["LastModified"].timestamp())
@@ -175,9 +166,29 @@ class S3Path(Location):
                     )
 
     def remove(self) -> None:
-        keys = iter([*(self._prefix + entry.path for entry in self.walk()), self._key])
-        while objects := [{"Key": key} for key in islice(keys, _DELETES_AT_ONCE)]:
-            self._call("delete_objects", Delete={"Objects": objects, "Quiet": True})
+        # A folder's own name may lie outside what the policy allows.
+        own = [self._key] if self.entry() else []
+        keys = chain(own, (self._prefix + entry.path for entry in self.walk()))
+        for some in batched(keys, _DELETES_AT_ONCE, strict=False):
+            self._delete(list(some))
+
+    def _delete(self, keys: list[str]) -> None:
+        """S3 answers 200, and lists the keys that it kept. Only those are tried again."""
+        kept = {"Key": keys[0]}
+
+        def attempt() -> None:
+            nonlocal keys, kept
+            wanted = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
+            answer = self._client.files.call_s3("delete_objects", Bucket=self._bucket, Delete=wanted)
+            if failed := [error for error in answer.get("Errors", ()) if error["Code"] != "NoSuchKey"]:
+                keys, kept = [error["Key"] for error in failed], failed[0]
+                raise OSError from botocore.exceptions.ClientError({"Error": kept}, "DeleteObjects")
+
+        s3_errors.attempt(attempt, lambda: f"s3://{self._bucket}/{kept['Key']}")
+
+    def delta_options(self) -> dict[str, str]:
+        """The same identity and server, spelt out for Delta's own S3 client."""
+        return self._attempt(lambda: self._client.delta_options(self._bucket, self._prefix))
 
     @contextmanager
     def as_local(self) -> Iterator[Path]:
@@ -189,7 +200,7 @@ class S3Path(Location):
                 if ".." not in entry.path.split("/"):
                     (self / entry.path).fetch(local / entry.path.lstrip("/"))
             if not local.exists():
-                raise FileNotFoundError(errno.ENOENT, "No such object", self.uri)
+                raise s3_errors.missing(self.uri)
             yield local
 
     def fetch(self, spare: Path) -> Path:
@@ -197,6 +208,10 @@ class S3Path(Location):
         with spare.open("wb") as stream:
             self._copy_into(stream)
         return spare
+
+    @property
+    def _client(self) -> Client:
+        return client_for(access_to(self.uri))
 
     @property
     def _bucket(self) -> str:
@@ -210,6 +225,17 @@ class S3Path(Location):
     def _prefix(self) -> str:
         return f"{self._key}/" if self._key else ""
 
+    def _is_absent(self) -> bool:
+        """S3 says "forbidden" of a missing key, unless the whole bucket may be listed. A listing tells."""
+        with suppress(PermissionError):
+            first = self._call("list_objects_v2", Prefix=self._key, MaxKeys=1).get("Contents", ())
+            return all(item["Key"] != self._key for item in first)
+        # A policy for scans/* says nothing of scans, which is then a folder.
+        with suppress(PermissionError):
+            self._call("list_objects_v2", Prefix=self._prefix, MaxKeys=1)
+            return True
+        return False
+
     def _pages(self, **options: object) -> Iterator[dict[str, Any]]:
         """Page by page, since s3fs's own listing holds a dictionary for every object at once."""
         while True:
@@ -217,53 +243,19 @@ class S3Path(Location):
                 page = self._call("list_objects_v2", Prefix=self._prefix, **options)
             except FileNotFoundError:
                 raise InputError(f"{self.uri}: there is no bucket {self._bucket!r}; check its name") from None
+            except PermissionError:
+                raise InputError(f"{self.uri}: S3 refused to list it (AccessDenied); {_ADVICE}") from None
             yield page
             if not page.get("IsTruncated"):
                 return
             options["ContinuationToken"] = page["NextContinuationToken"]
 
     def _call(self, method: str, **arguments: Any) -> Any:
-        return self._attempt(lambda: filesystem().call_s3(method, Bucket=self._bucket, **arguments))
+        return self._attempt(lambda: self._client.files.call_s3(method, Bucket=self._bucket, **arguments))
 
     def _attempt[Result](self, request: Callable[[], Result]) -> Result:
-        try:
-            return retried(request, _is_passing)
-        except _KEY_FAULTS as error:
-            raise InputError(f"{self.uri}: {_NO_KEYS} ({error})") from None
-        except FileNotFoundError:
-            raise FileNotFoundError(errno.ENOENT, "No such object or bucket", self.uri) from None
-        except Exception as error:
-            code = _answer(error)[1]
-            if _is_passing(error):
-                raise ServiceError(
-                    f"{self.uri}: S3 is not answering ({code or as_cause(error)}); check AWS_ENDPOINT_URL"
-                ) from error
-            if code in ("AccessDenied", "InvalidObjectState"):
-                raise PermissionError(errno.EACCES, f"S3 refused access ({code})", self.uri) from None
-            if code:
-                # Wrong or expired keys say nothing about the object.
-                raise InputError(
-                    f"{self.uri}: S3 refused the request ({code}); check the bucket and the credentials"
-                ) from None
-            if isinstance(error, botocore.exceptions.BotoCoreError):
-                raise InputError(
-                    f"{self.uri}: {as_cause(error)}; check the URL and the AWS settings"
-                ) from None
-            raise
+        return s3_errors.attempt(request, lambda: self.uri)
 
 
 def _stamp(described: dict[str, Any]) -> str:
     return str(described["ETag"]).strip('"')
-
-
-def _answer(error: Exception) -> tuple[int | None, str | None]:
-    """The server's status and error code, if it answered. s3fs keeps them in the error's cause."""
-    response = getattr(error.__cause__, "response", None) or {}
-    return response.get("ResponseMetadata", {}).get("HTTPStatusCode"), response.get("Error", {}).get("Code")
-
-
-def _is_passing(error: Exception) -> bool:
-    status, code = _answer(error)
-    if status is None:
-        return isinstance(error, _LOST_ANSWERS)
-    return status >= 500 or status in (408, 409, 429) or code in ("RequestTimeout", "IncompleteBody")

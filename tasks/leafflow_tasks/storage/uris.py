@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 from leafcore.errors import InputError
 from leafflow_tasks.storage.local import LocalPath
@@ -16,8 +17,11 @@ def locate(uri: str | os.PathLike[str]) -> Location:
     if not text:
         raise InputError("a path is empty; give a local path or an s3:// URL")
     scheme, separator, rest = text.partition("://")
-    if not separator or scheme == "file":
-        return LocalPath(_nameable(os.path.realpath(os.path.expanduser(rest if separator else text))))
+    # One letter is a drive.
+    if not separator or len(scheme) == 1:
+        return _local(text)
+    if scheme == "file":
+        return _local(re.sub(r"^/(?=[A-Za-z]:)", "", rest))
     if scheme.lower() != "s3":
         raise InputError(f"{scheme}:// is not supported; give a local path or an s3:// URL")
     if not re.fullmatch(r"[\w.-]+", rest.partition("/")[0]):
@@ -52,6 +56,11 @@ def printable(path: str) -> str:
     caf\xe9.jpg
     """
     return path if path.isascii() else path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _local(path: str) -> LocalPath:
+    # pathlib's own expanduser refuses a name such as "~scans".
+    return LocalPath(_nameable(Path(os.path.expanduser(path)).resolve().as_posix()))
 
 
 def _nameable(path: str) -> str:

@@ -30,6 +30,8 @@ class Workspace:
                 raise InputError(f"{root} is a file; --workspace takes a folder or an s3:// prefix")
             (root / MARKER).create(_MARK)
         workspace = cls.open(uri)
+        # Now, and not at the first commit of a long run.
+        root.check_writers()
         workspace.upgrade()
         return workspace
 

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from pathlib import PurePath
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -135,4 +135,4 @@ def _finite(value: Any) -> Any:
 def writing(file: str) -> Iterator[tuple[BinaryIO, str]]:
     """A stream for a user's output file, and the suffix that decides its format."""
     with locate(file).writing() as stream:
-        yield stream, PurePosixPath(file).suffix
+        yield stream, PurePath(file).suffix

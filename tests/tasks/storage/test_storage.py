@@ -10,10 +10,10 @@ from leafcore.errors import InputError
 from leafflow_tasks.ingest.listing import list_images
 from leafflow_tasks.ingest.settling import settle_collection
 from leafflow_tasks.storage.delta import AppendOnlyTable
-from leafflow_tasks.storage.s3 import filesystem
 from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.collections import all_collections
 from leafflow_tasks.store.workspace import Workspace
+from tests.support.services import s3fs
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -150,7 +150,7 @@ def test_a_bug_is_not_waited_out_as_an_outage(s3, monkeypatch, bug):
         attempts.append(1)
         raise bug
 
-    monkeypatch.setattr(filesystem(), "call_s3", broken)
+    monkeypatch.setattr(s3fs(), "call_s3", broken)
     with pytest.raises(bug):
         (locate(s3) / "file").read()
     assert len(attempts) == 1
