@@ -24,7 +24,7 @@ def _proxy(s3_endpoint):
 @pytest.fixture(scope="session")
 def staging(_proxy):
     """The environment of every process."""
-    path = os.pathsep.join([str(STAGED), str(STAGED.parents[2])])
+    path = os.pathsep.join(filter(None, [str(STAGED), str(STAGED.parents[2]), os.environ.get("PYTHONPATH")]))
     return {
         "AWS_ENDPOINT_URL": _proxy.url,
         "PYTHONPATH": path,

@@ -10,7 +10,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import batched, chain
+from itertools import batched
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -166,11 +166,14 @@ class S3Path(Location):
                     )
 
     def remove(self) -> None:
-        # A folder's own name may lie outside what the policy allows.
-        own = [self._key] if self.entry() else []
-        keys = chain(own, (self._prefix + entry.path for entry in self.walk()))
-        for some in batched(keys, _DELETES_AT_ONCE, strict=False):
-            self._delete(list(some))
+        for some in batched(self.walk(), _DELETES_AT_ONCE, strict=False):
+            self._delete([self._prefix + entry.path for entry in some])
+        try:
+            self._delete([self._key])
+        except PermissionError:
+            # A folder's own name may lie outside what the policy allows.
+            if self.entry():
+                raise
 
     def _delete(self, keys: list[str]) -> None:
         """S3 answers 200, and lists the keys that it kept. Only those are tried again."""

@@ -31,7 +31,7 @@ def works_as_a_workspace(uri):
     assert table.remove_abandoned(hours=0) == 2
     assert numbers_in(root / "table") == [0, 1]
     (root / "table").remove()
-    assert root.children() == ["leafflow-workspace.json"]
+    assert [entry.path for entry in root.walk()] == ["leafflow-workspace.json"]
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_source_under_a_policy_for_its_prefix(holds, server, s3):
     with pytest.raises(InputError, match=r"secret\.csv: S3 refused"):
         check_readable(f"{s3}/secret.csv")
     locate(scans).remove()
-    assert locate(scans).children() == []
+    assert list(locate(scans).walk()) == []
 
 
 def test_workspace_under_a_policy_for_its_prefix(holds, server, s3):
@@ -207,7 +207,7 @@ def test_only_the_key_that_met_a_passing_fault_is_deleted_again(server, s3):
         (locate(s3) / name).write(b"")
     server.rule = rule
     locate(s3).remove()
-    assert deletes[1:] == [deletes[0][1:]]
+    assert deletes[1] == deletes[0][1:]
     assert "b" not in locate(s3).children()
 
 
