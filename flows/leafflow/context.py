@@ -16,6 +16,7 @@ from leafflow.settings import Intake, Settings
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.storage.access import using_sources
 from leafflow_tasks.storage.retries import patience
+from leafflow_tasks.store.mending import mend
 from leafflow_tasks.store.workspace import Workspace
 
 
@@ -29,6 +30,7 @@ class Context:
 @contextmanager
 def open_context(settings: Settings, workspace: Workspace) -> Iterator[Context]:
     with closing(Meter()) as meter, patience(settings.patience), using_sources(settings.access):
+        mend(workspace)
         cluster = Cluster(
             workspace, settings.scheduler, settings.workers, settings.patience, meter, _show_cluster
         )

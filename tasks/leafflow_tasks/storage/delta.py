@@ -69,6 +69,10 @@ class AppendOnlyTable:
         """Name and size of each file in the table now."""
         return self._log.read(_files)
 
+    def torn_commits(self) -> Sequence[Location]:
+        """A file for each commit that a disk has lost. Whoever has made up for it removes the file."""
+        return self._log.torn_commits()
+
     def scan(
         self, columns: Sequence[str], files: Mapping[str, int] | None = None
     ) -> Iterator[tuple[str, pa.Table]]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from urllib.parse import quote
@@ -43,6 +43,9 @@ class DeltaLog:
     def change[Result](self, action: Action[Result]) -> Result:
         self._location.check_writers()
         return self._use(action, writes=True)
+
+    def torn_commits(self) -> Sequence[Location]:
+        return disk_log.torn_commits(self._location.path) if isinstance(self._location, LocalPath) else []
 
     def begin(self, schema: Schema, additions: list[Any], **terms: Any) -> None:
         """The first commit, for an action of `change` that was given no log."""
@@ -108,7 +111,7 @@ class DeltaLog:
                 code = int(number[1] or number[2])
                 raise OSError(code, os.strerror(code), self._location.uri) from error
             if not isinstance(error, CommitFailedError):
-                disk_log.drop_torn_end(self._location.path)
+                disk_log.repair(self._location.path)
         elif self._lacks_hint(error):
             # Delta then lists the log, as it does when there is none.
             self._hint.create(b"")

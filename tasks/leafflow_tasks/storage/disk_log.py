@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
-from shutil import copyfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,6 +18,7 @@ from leafflow_tasks.storage.local import LocalPath
 LOG, HINT = "_delta_log", "_last_checkpoint"
 # While a writer has its turn, this holds the last version that is certainly on the disk.
 _UNDO = ".leafflow.undo"
+_TORN, _VOID = ".torn", b'{"commitInfo": {"operation": "REPAIR"}}'
 _NUMBERED = re.compile(r"\d{20}\.(json|checkpoint\.parquet)")
 # Delta then renames where it would link. It also overwrites, and syncs nothing.
 _WITHOUT_LINKS = {"allow_unsafe_rename": "true"}
@@ -44,7 +45,7 @@ def writing(table: Path) -> Iterator[Options]:
         with _synced(table):
             yield {}
     else:
-        undo = LocalPath((table / _UNDO).as_posix())
+        undo = _at(table / _UNDO)
         with _turn(table):
             undo.write(b"%d" % max(map(_version, _numbered(table)), default=-1))
             with _synced(table):
@@ -52,18 +53,28 @@ def writing(table: Path) -> Iterator[Options]:
             undo.remove()
 
 
-def drop_torn_end(table: Path) -> None:
-    """Set aside checkpoints and last commits that are incomplete. A power cut damages no others."""
+def repair(table: Path) -> None:
+    """Void the last commits and checkpoints that are incomplete. A power cut damages no others."""
     if not _torn(table):
         return
-    # Two at once could each remove the commit that the other has made since.
+    # Two at once could each remove the first commit that the other has made since.
     with locked(table / LOG):
         torn = _torn(table)
         for file in torn:
-            copyfile(file, file.with_name(f".{file.name}.torn"))
-        _drop(table, torn)
-    for file in torn:
-        logging.getLogger(__name__).warning("%s was cut short, as by a power cut, and is left out", file)
+            logging.getLogger(__name__).warning("%s was cut short, as by a power cut, and is left out", file)
+            if file.suffix == ".json":
+                _at(file.with_name(f".{file.name}{_TORN}")).write(file.read_bytes())
+        # A commit keeps its number, which a reader may have seen. The first cannot do without the schema.
+        voided = [file for file in torn if file.suffix == ".json" and _version(file)]
+        _drop(table, [file for file in torn if file not in voided])
+        for file in voided:
+            _at(file).write(_VOID)
+
+
+def torn_commits(table: Path) -> list[LocalPath]:
+    """What is left of the commits that `repair` has voided."""
+    repair(table)
+    return [_at(table / LOG / name) for name in _names(table / LOG) if name.endswith(_TORN)]
 
 
 @contextmanager
@@ -93,32 +104,30 @@ def _synced(table: Path) -> Iterator[None]:
 
 
 def _torn(table: Path) -> list[Path]:
-    files = _numbered(table)
-    commits = [file for file in files if file.suffix == ".json"]
-    checkpoints = {_version(file): file for file in files if file.suffix == ".parquet"}
-    torn = [file for file in checkpoints.values() if not _is_whole(file)]
-    while commits and not _is_whole(commits[-1]):
-        # A whole checkpoint holds all that its commit did.
-        if _version(commits[-1]) in checkpoints and checkpoints[_version(commits[-1])] not in torn:
-            break
-        torn.append(commits.pop())
+    newest_first = _numbered(table)[::-1]
+    checkpoints = [file for file in newest_first if file.suffix == ".parquet"]
+    torn = list(takewhile(_is_torn, checkpoints))
+    # A whole checkpoint holds all that the commits up to it did.
+    safe = max(map(_version, checkpoints[len(torn) :]), default=-1)
+    commits = [file for file in newest_first if file.suffix == ".json" and _version(file) > safe]
+    lost = list(takewhile(_is_torn, commits))
     # A long log with no whole commit must not pass for an empty table.
-    return torn if commits or max(map(_version, torn), default=0) == 0 else []
+    return [] if safe < 0 and len(lost) == len(commits) > 1 else torn + lost
 
 
-def _is_whole(file: Path) -> bool:
+def _is_torn(file: Path) -> bool:
     try:
         if file.suffix == ".parquet":
-            return pq.read_table(file).num_rows > 0  # type: ignore[no-any-return]
+            return pq.read_table(file).num_rows == 0  # type: ignore[no-any-return]
         actions = [json.loads(line) for line in file.read_bytes().splitlines()]
     except FileNotFoundError:
-        return True  # Another process has just dealt with it.
+        return False  # Another process has just dealt with it.
     except (ValueError, pa.ArrowException, OSError) as error:
         # Arrow reports damage as an OSError with no number. One with a number says nothing about the file.
         if getattr(error, "errno", None):
             raise
-        return False
-    return any("metaData" in action for action in actions) if _version(file) == 0 else bool(actions)
+        return True
+    return not any(_version(file) or "metaData" in action for action in actions)
 
 
 def _drop(table: Path, files: list[Path]) -> None:
@@ -131,6 +140,10 @@ def _drop(table: Path, files: list[Path]) -> None:
 
 def _numbered(table: Path) -> list[Path]:
     return [table / LOG / name for name in sorted(_names(table / LOG)) if _NUMBERED.fullmatch(name)]
+
+
+def _at(file: Path) -> LocalPath:
+    return LocalPath(file.as_posix())
 
 
 def _version(file: Path) -> int:

@@ -21,16 +21,6 @@ from leafflow_tasks.storage.location import as_cause
 
 # Retrying is left to `s3_errors`. Done in each layer, the waits would multiply.
 _CONFIG = {"max_pool_connections": 64, "retries": {"total_max_attempts": 1}, "read_timeout": 30}
-# Each has its key in a profile, its variables, its default and its type.
-_VARIABLES = {
-    # botocore alone among AWS's libraries ignores AWS_REGION.
-    "region": ("region", ["AWS_REGION", "AWS_DEFAULT_REGION"], None, None),
-    # By default a checksum trails every upload, which many servers reject or store as content.
-    **{
-        name: (name, f"AWS_{name.upper()}", "when_required", None)
-        for name in ("request_checksum_calculation", "response_checksum_validation")
-    },
-}
 _SIGNED_REGION = re.compile(r"/([^/]+)/[^/]+/aws4_request")
 _making = threading.Lock()
 
@@ -41,7 +31,7 @@ class Client:
     def __init__(self, access: Access) -> None:
         self.checked_buckets: set[str] = set()
         self._places: dict[str, tuple[str, str]] = {}
-        self._session = AioSession(_VARIABLES, profile=access.profile)
+        self._session = AioSession(_variables(), profile=access.profile)
         self._session.register("before-sign.s3.DeleteObjects", _add_md5)
         # The variables describe the workspace's server, so a source's own profile outranks them.
         profile = self._session.get_scoped_config() if access.profile else {}
@@ -116,6 +106,18 @@ def client_for(access: Access) -> Client:
 
 
 _clients = cache(Client)
+
+
+def _variables() -> dict[str, tuple[str, Any, str | None, None]]:
+    """Where we differ from botocore: each setting's key in a profile, its variables, default and type."""
+    # botocore alone among AWS's libraries ignores AWS_REGION.
+    regions = [name for name in ("AWS_REGION", "AWS_DEFAULT_REGION") if os.environ.get(name)]
+    # By default a checksum trails every upload, which many servers reject or store as content.
+    checksums = {
+        name: (name, f"AWS_{name.upper()}", "when_required", None)
+        for name in ("request_checksum_calculation", "response_checksum_validation")
+    }
+    return {"region": ("region", regions, None, None), **checksums}
 
 
 def _add_md5(request: Any, **_: object) -> None:

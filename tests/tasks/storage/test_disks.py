@@ -23,6 +23,7 @@ from tests.support.stores import append_numbers, numbers_in, numbers_table
 
 TEARS = {
     "half": lambda content: content[: len(content) // 2 + 1],
+    "empty": lambda content: b"",
     "zeros": lambda content: bytes(len(content)),
 }
 
@@ -156,9 +157,14 @@ def test_table_goes_on_after_ctrl_c_in_a_commit(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("without_links")
-def test_commands_work_without_links(tmp_path):
+@pytest.mark.parametrize("how", [pytest.param("half", marks=pytest.mark.thorough), "empty"])
+def test_ingest_makes_up_for_torn_features(tmp_path, how):
     with without_services(tmp_path) as leafflow:
-        assert leafflow.json("ingest", fill(tmp_path / "scans"))["processed"] == IMAGES
+        leafflow("ingest", fill(tmp_path / "scans", range(3))).succeeded()
+        leafflow("ingest", fill(tmp_path / "scans")).succeeded()
+        tear(max(tmp_path.glob("leafflow-workspace/features/*/_delta_log/*.json")), how)
+        assert 0 < leafflow.json("ingest", "scans")["processed"] <= 3
+        assert not list(tmp_path.rglob("*.torn"))
         leafflow("compact").succeeded()
         assert len(leafflow.exported("features")) == IMAGES
     assert (tmp_path / "leafflow-workspace/catalogue" / disk.LOCK).exists()

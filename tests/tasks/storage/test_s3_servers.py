@@ -48,11 +48,12 @@ def test_bucket_in_another_region(server, s3, monkeypatch, as_amazon):
     works_as_a_workspace(s3)
 
 
-def test_aws_region_outranks_the_default_region(server, s3, monkeypatch):
-    monkeypatch.setenv("AWS_REGION", "eu-north-1")
+@pytest.mark.parametrize(("given", "region"), [("eu-north-1", "eu-north-1"), ("", "us-east-1")])
+def test_aws_region_outranks_the_default_region(server, s3, monkeypatch, given, region):
+    monkeypatch.setenv("AWS_REGION", given)
     server.rule = recording(requests := [])
     append_numbers(numbers_table(locate(s3)), [1])
-    assert {signer(request)[1] for request in requests} == {"eu-north-1"}
+    assert {signer(request)[1] for request in requests} == {region}
 
 
 def test_delta_gets_the_endpoint_of_the_buckets_region(server, s3, monkeypatch):
