@@ -25,6 +25,7 @@ from leafcore.training.splits import (
     can_fit,
     inner_splits,
     is_large,
+    learnt_limit,
     learnt_rows,
     outer_splits,
     scored_rows,
@@ -90,6 +91,7 @@ def choose(
     study = Study(partitioned(features), rows, training, InProcess())
     prepared = prepare(study, splits, candidates, novel=False)
     losses = _pool(_tune(study, prepared, candidates, novel=False))
+    [losses] = _confirm(study, prepared, {None: losses})
     winner = _best(losses)
     return winner, losses[winner].temperature
 
@@ -110,9 +112,10 @@ def cross_validate(
         )
     study = Study(partitioned(features), rows, training, executor)
     *prepared, whole = prepare(study, [*tuning_splits, *splits, whole_split(rows)], candidates, novel=True)
-    inner = _tune(study, prepared[: len(tuning_splits)], candidates, novel=True)
+    for_tuning, folds = prepared[: len(tuning_splits)], prepared[len(tuning_splits) :]
+    inner = _tune(study, for_tuning, candidates, novel=True)
+    tuning = _confirm(study, for_tuning, {fold: _pool(inner, fold) for fold in range(len(splits))})
 
-    tuning = [_pool(inner, fold) for fold in range(len(splits))]
     plans = [
         Plan(
             fold,
@@ -122,7 +125,7 @@ def cross_validate(
             kept=_best(losses),
             all_rows=True,
         )
-        for fold, losses in zip(prepared[len(tuning_splits) :], tuning, strict=True)
+        for fold, losses in zip(folds, tuning, strict=True)
     ]
     outer = run_plans(study, plans, "Cross-validating", novel=True)
     choices = [_choice(study, *of_fold) for of_fold in zip(plans, outer, tuning, strict=True)]
@@ -158,6 +161,27 @@ def _tune(
         for it in splits
     ]
     return run_plans(study, plans, "Tuning", novel)
+
+
+def _confirm(
+    study: Study, splits: Sequence[Prepared], tuning: Mapping[int | None, dict[Candidate, Losses]]
+) -> list[dict[Candidate, Losses]]:
+    """For each fold that `tuning` informs: if it took samples, its survivors' losses at full size.
+
+    Some classifiers gain more than others from more rows, and all need other temperatures.
+    """
+    rows, training = study.rows, study.training
+    if all(len(it.split.train) <= learnt_limit(rows.classes, training, tuning=True) for it in splits):
+        return list(tuning.values())
+    survivors = {fold: _survivors(losses) for fold, losses in tuning.items()}
+    plans = []
+    for it in splits:
+        informed = [fold for fold in tuning if fold is None or fold in it.split.informs]
+        candidates = list(dict.fromkeys(candidate for fold in informed for candidate in survivors[fold]))
+        learnt, scored = learnt_rows(rows, it.split, training), scored_rows(rows, it.split)
+        plans.append(Plan(it, candidates, learnt, scored, all_rows=True))
+    tried = run_plans(study, plans, "Confirming", novel=False)
+    return [{it: _pool(tried, fold)[it] for it in own} for fold, own in survivors.items()]
 
 
 def _choice(study: Study, plan: Plan, tried: Tried, tuning: Mapping[Candidate, Losses]) -> Choice:

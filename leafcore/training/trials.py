@@ -30,7 +30,7 @@ _SCORED_TOGETHER = 4
 class Plan:
     """Candidates to fit on a split's `learnt` rows and score on its `scored` ones. One may be `kept`.
 
-    Both are ascending. With `all_rows`, classifiers that learn from sums take every training row.
+    Both are ascending. With `all_rows`, classifiers that learn from means or sums take every training row.
     """
 
     prepared: Prepared
@@ -39,6 +39,20 @@ class Plan:
     scored: Array
     kept: Candidate | None = None
     all_rows: bool = False
+
+    @property
+    def is_sample(self) -> bool:
+        return len(self.learnt) < len(self.prepared.split.train)
+
+    @property
+    def means_serve(self) -> bool:
+        return self.all_rows or not self.is_sample
+
+    def views(self, training: Training) -> list[View | None]:
+        """Those in which the learnt rows are needed."""
+        classifiers = (candidate.classifier for candidate in self.candidates)
+        needy = (it for it in classifiers if not (it.learns_from_means and self.means_serve))
+        return list(dict.fromkeys(view_of(it, training) for it in needy))
 
 
 @dataclass(frozen=True)
@@ -67,10 +81,11 @@ class _Trial:
     held: Gathered
     truth: Array
     informs: Array
+    means_serve: bool
 
     def examples(self, candidate: Candidate) -> Examples:
         view = view_of(candidate.classifier, self.training)
-        if candidate.classifier.learns_from_means:
+        if candidate.classifier.learns_from_means and self.means_serve:
             means = self.fitted[f"means in {view}"]
             return Examples(Points(means), np.arange(len(means)), np.arange(len(means)), self.seed)
         return Examples.sorted(self.points[view].load(), self.labels, self.groups, self.seed)
@@ -101,19 +116,13 @@ def run_plans(study: Study, plans: Sequence[Plan], stage: str, novel: bool) -> l
     ]
 
 
-def _views(plan: Plan, training: Training) -> list[View | None]:
-    """Those in which the learnt rows are needed."""
-    classifiers = (candidate.classifier for candidate in plan.candidates)
-    return list(dict.fromkeys(view_of(it, training) for it in classifiers if not it.learns_from_means))
-
-
 def _wanted(study: Study, plans: Sequence[Plan], novel: bool) -> Iterator[tuple[Any, Wanted]]:
     for number, plan in enumerate(plans):
         split, fitted = plan.prepared.split, plan.prepared.fitted
         strangers = example_rows(study.rows, split.train) if novel else split.train[:0]
         yield (number, "strangers"), Wanted(strangers, fitted, str(EXAMPLE_VIEW))
         yield (number, "held"), Wanted(plan.scored, fitted)
-        for view in _views(plan, study.training):
+        for view in plan.views(study.training):
             yield (number, view), Wanted(plan.learnt, fitted, str(view))
 
 
@@ -123,12 +132,13 @@ def _trial(study: Study, plan: Plan, gathered: dict[Any, Gathered], number: int)
         plan.prepared.fitted,
         study.training,
         rows.seed,
-        {view: gathered[number, view] for view in _views(plan, study.training)},
+        {view: gathered[number, view] for view in plan.views(study.training)},
         rows.labels[plan.learnt],
         rows.groups[plan.learnt],
         gathered[number, "held"],
         rows.labels[plan.scored],
         split.informs[split.test.searchsorted(plan.scored)],
+        plan.means_serve,
     )
 
 
@@ -141,9 +151,7 @@ def _sum_over_all_rows(
         (number, candidate)
         for number, plan in enumerate(plans)
         for candidate in plan.candidates
-        if plan.all_rows
-        and candidate.classifier.learns_from_sums
-        and len(plan.learnt) < len(plan.prepared.split.train)
+        if plan.all_rows and plan.is_sample and candidate.classifier.learns_from_sums
     ]
     if not fits:
         return {}

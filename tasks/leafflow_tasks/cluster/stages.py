@@ -40,7 +40,7 @@ class Stages:
                 # No job waits on a worker, where Dask would blame it for another's crash.
                 while waiting and len(flying) < max(1, cluster.threads()):
                     key, job = waiting.popleft()
-                    task = cluster.submit(_run, job, self._folder / f"{key}.{uuid.uuid4().hex}.zip")
+                    task = cluster.submit(_run, job, self._folder, key)
                     task.add_done_callback(finished.put)
                     flying[task] = key
                 cluster.progress(stage, len(done) + cluster.share_done(flying), len(jobs))
@@ -54,5 +54,5 @@ class Stages:
         return [done[key] for key in keys]
 
 
-def _run(job: Job, file: Location) -> Checkpoint:
-    return Checkpoint.write(file, job())
+def _run(job: Job, folder: Location, key: str) -> Checkpoint:
+    return Checkpoint.write(folder / f"{key}.{uuid.uuid4().hex}.zip", job())

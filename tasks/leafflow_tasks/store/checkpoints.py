@@ -96,7 +96,8 @@ def checkpoint_folder(workspace: Workspace, digest: str) -> Location:
 def checkpoints_in(folder: Location) -> dict[str, Checkpoint]:
     """By their file names."""
     try:
-        return {entry.path: Checkpoint(folder / entry.path, entry.size) for entry in folder.walk()}
+        entries = (entry for entry in folder.walk() if entry.path.endswith(".zip"))
+        return {entry.path: Checkpoint(folder / entry.path, entry.size) for entry in entries}
     except FileNotFoundError:
         return {}
 

@@ -27,11 +27,12 @@ def jobs(monkeypatch):
     """The names of those that were run. `before` has what is to happen before the first of some name."""
 
     class Jobs(list):
-        def __call__(self, job, file):
+        def __call__(self, job, *place):
             self.before.pop(job.func.__name__, lambda: None)()
             self.append(job.func.__name__)
-            return Checkpoint.write(file, job())
+            return run(job, *place)
 
+    run = stages._run
     (ran := Jobs()).before = {}
     monkeypatch.setattr(stages, "_run", ran)
     return ran

@@ -26,7 +26,12 @@ FEATURES, LABELS = blobs(classes=20, each=30, width=16)
 @pytest.fixture
 def large(monkeypatch):
     limits = {
-        splits: {"_MAX_EXHAUSTIVE_ROWS": 100, "_LEARNT_ROWS": (300, 1), "SCORED_ROWS": 100},
+        splits: {
+            "_MAX_EXHAUSTIVE_ROWS": 100,
+            "_TUNED_ROWS": (99, 1),
+            "_LEARNT_ROWS": (300, 1),
+            "SCORED_ROWS": 100,
+        },
         partitions: {"_FEWEST_ROWS": 70, "_MOST_ROWS": 200, "_ROWS_SUMMED_PER_CLASS": 1},
         svm: {"_MAX_EXACT_ROWS": 50, "_LANDMARKS": 150},
         knn: {"_MAX_EXACT_POINTS": 50},
