@@ -25,7 +25,8 @@ from leafcore.training.splits import Split, scaling_samples
 from leafcore.training.strangers import EXAMPLE_VIEW, SHRINKAGE
 from leafcore.training.study import Prepared, Study
 
-_CELLS_PER_JOB = 5
+# The sums that one job may hold. Beyond that, several jobs read the same partitions.
+_SUMS_BYTES = 600_000_000
 _LIKENESS_AXES = 16
 
 type _Cell = tuple[Results, str]
@@ -65,6 +66,8 @@ def _sum_cells(
     labels, classes = study.rows.labels, study.rows.classes
     # A small collection has been read whole already.
     partitions = [sampled] if len(sampled.rows) == len(labels) else study.partitions
+    width = len(scaled[0]["preprocessing"].centre)
+    at_once = max(1, _SUMS_BYTES // (4 * width * (classes + 2 * width)))
     jobs, patterns_summed = [], []
     for sample, scaling in enumerate(scaled):
         # A row's pattern has a bit for each split that it trains.
@@ -74,7 +77,7 @@ def _sum_cells(
         for lane in lanes(partitions, classes):
             parts = [(partition, labels[partition.rows], patterns[partition.rows]) for partition in lane]
             occurring = np.unique(np.concatenate([own for *_, own in parts]))
-            for some in batched(occurring[occurring > 0].tolist(), _CELLS_PER_JOB, strict=False):
+            for some in batched(occurring[occurring > 0].tolist(), at_once, strict=False):
                 jobs.append(partial(_sum_lane, scaling, parts, some, classes))
                 patterns_summed.append(some)
     summed = list(zip(study.executor.run("Summing", jobs), patterns_summed, strict=True))

@@ -3,10 +3,12 @@
 from collections import Counter
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leafcore.errors import ModelError
 from leafcore.training.gate import Decision
 from leafflow_tasks.store.registry import Version
+from leafflow_tasks.tables.rows import rows_matching, value_counts
 from leafflow_tasks.train.fitting import Trained
 
 _UNDONE = 0.1
@@ -25,20 +27,22 @@ def check_rollbacks(trained: Trained, withdrawn: list[tuple[Version, Version]]) 
 
 
 def _shared_cause(trained: Trained, version: Version, restored: Version) -> str | None:
-    now, then, before = map(_labels, (trained.manifest, version.manifest(), restored.manifest()))
-    brought = {image: label for image, label in then.items() if before.get(image) != label}
-    dropped = before.keys() - then.keys()
-    if not brought and not dropped:
+    now, then, before = (
+        it.select(["sha256", "label"]) for it in (trained.manifest, version.manifest(), restored.manifest())
+    )
+    brought = then.filter(pc.not_equal(_labels(then, before), then["label"]).fill_null(True))
+    dropped = before.filter(_labels(before, then).is_null())
+    if not len(brought) and not len(dropped):
         return _same_method(trained, version, restored)
-    if any(now.get(image, label) != label for image, label in brought.items()):
+    today = _labels(brought, now)
+    if pc.any(pc.not_equal(today, brought["label"])).as_py():
         return None  # Someone has put a label right.
-    kept = Counter(label for image, label in brought.items() if image in now)
-    known = set(before.values())
-    for label, count in Counter(brought.values()).items():
+    kept, known = Counter(value_counts(today.drop_null())), value_counts(before["label"])
+    for label, count in value_counts(brought["label"]).items():
         if label not in known and 2 * kept[label] > count:
             return f"the same new class {label}"
     # One image that is deleted or saved again is no change of heart.
-    changes, undone = len(brought) + len(dropped), len(brought) - kept.total() + len(dropped & now.keys())
+    changes, undone = len(brought) + len(dropped), today.null_count + len(_labels(dropped, now).drop_null())
     return "the same changes to the labels" if undone < min(changes, max(2, _UNDONE * changes)) else None
 
 
@@ -50,5 +54,6 @@ def _same_method(trained: Trained, version: Version, restored: Version) -> str |
     return "the same classifier and recipe" if ours == its and (its != earlier or same_images) else None
 
 
-def _labels(manifest: pa.Table) -> dict[str, str]:
-    return dict(zip(manifest["sha256"].to_pylist(), manifest["label"].to_pylist(), strict=True))
+def _labels(images: pa.Table, manifest: pa.Table) -> pa.ChunkedArray:
+    """What the manifest calls each of the images, or null."""
+    return rows_matching(images["sha256"], manifest["sha256"], manifest["label"])
