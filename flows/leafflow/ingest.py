@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import pyarrow as pa
 from prefect import flow
 
 from leafcore.errors import InputError
@@ -18,12 +17,13 @@ from leafflow_tasks.ingest.counts import check_failures, count_images
 from leafflow_tasks.ingest.listing import list_collection
 from leafflow_tasks.ingest.settling import Settled, settle_collection
 from leafflow_tasks.ingest.sheet_check import refuse_sheets
-from leafflow_tasks.ingest.sheets import count_readings
+from leafflow_tasks.ingest.sheets import count_readings, fetch_readings
 from leafflow_tasks.labels.barcodes import Barcodes, stored_barcodes
 from leafflow_tasks.labels.conflicts import conflicts_of
 from leafflow_tasks.labels.store import LabelSummary, label_by_barcodes, label_collection
 from leafflow_tasks.labels.synonyms import load_synonyms
 from leafflow_tasks.reports.ingest import worst_masks, write_ingest_report
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.workspace import Workspace
@@ -39,12 +39,13 @@ def ingest(intake: Intake, retry_failed: bool = False, settings: Settings | None
 
 @dataclass(frozen=True)
 class _Plan:
-    """`sheets` is the listing of a collection of sheets, and `barcodes` those that its labels have heeded."""
+    """`barcodes` are those that the labels have heeded. Only a collection of sheets has `readings`."""
 
     settled: Settled
+    images: Spool
     changes: Changes
     labels: LabelSummary
-    sheets: pa.Table | None
+    readings: Spool | None
     barcodes: Barcodes
 
 
@@ -63,9 +64,8 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
     result = {"collection": collection.name, "moved_from": plan.settled.moved_from, **asdict(counts)}
     result |= {"labels": asdict(labels), "sheets": sheets, "report": None}
     tried = len(changes.fresh)
-    del changes, plan  # They may list millions of images, and the report needs the memory.
     result |= stage("Find conflicts", conflicts_of, workspace, collection.name, synonyms)
-    if tried or len(read) or counts.removed or labels.changed:
+    if tried or any(read) or counts.removed or labels.changed:
         worst = worst_masks(collection, applied)
         result["report"] = stage(
             "Write the report", write_ingest_report, workspace, collection, result, worst, read
@@ -93,29 +93,28 @@ def _planning_stages(context: Context, intake: Intake, retry_failed: bool) -> _P
             context.cluster.start()
         refuse_sheets(collection, changes, settings.image_timeout)
         images = listing.images
-        barcodes = stored_barcodes(workspace, current, collection, images)
+        readings = fetch_readings(workspace) if collection.has_sheets else None
+        barcodes = stored_barcodes(current, collection, images, readings)
         collection, labels = stage(
             "Update labels", label_collection, workspace, current, collection, images, settled.added, barcodes
         )
-    sheets = images if collection.has_sheets else None
-    return _Plan(replace(settled, collection=collection), changes, labels, sheets, barcodes)
+    return _Plan(replace(settled, collection=collection), images, changes, labels, readings, barcodes)
 
 
 def _sheet_stages(
     context: Context, plan: _Plan, finds_leaves: bool
-) -> tuple[LabelSummary, dict[str, int] | None, pa.ChunkedArray]:
-    """The labels with tonight's barcodes, the counts of all readings, and tonight's sources."""
+) -> tuple[LabelSummary, dict[str, int] | None, list[Spool]]:
+    """The labels with tonight's barcodes, the counts of all readings, and the sheets that were looked at."""
     workspace, collection = context.workspace, plan.settled.collection
-    if plan.sheets is None:
-        return plan.labels, None, pa.chunked_array([], pa.string())
+    labels, readings = plan.labels, plan.readings
+    if readings is None:
+        return labels, None, []
     work = workspace, context.cluster, collection, context.settings.image_timeout
-    read = stage("Read sheets", read_unread_sheets, *work)
-    labels = plan.labels
-    if read or len(plan.changes.fresh):
-        labels = stage(
-            "Join barcodes", label_by_barcodes, workspace, collection, plan.sheets, plan.barcodes, labels
-        )
+    read = [plan.changes.fresh, stage("Read sheets", read_unread_sheets, *work)]
+    if any(read):
+        readings = fetch_readings(workspace)
+        again = workspace, collection, plan.images, readings, plan.barcodes, labels
+        labels = stage("Join barcodes", label_by_barcodes, *again)
     if finds_leaves:
-        read += stage("Find leaves", find_unfound_leaves, *work)
-    sources = pa.chunked_array([*plan.changes.fresh["source"].chunks, read], pa.string())
-    return labels, count_readings(workspace, collection), sources
+        read.append(stage("Find leaves", find_unfound_leaves, *work))
+    return labels, count_readings(workspace, collection, readings), read

@@ -12,6 +12,7 @@ from distributed import KilledWorker
 
 from leafcore.errors import ServiceError
 from leafflow_tasks.cluster.connection import Cluster, Task
+from leafflow_tasks.storage.spool import Rows
 
 # Long enough to make a task's overhead small, and short enough that little is lost with a worker.
 _BATCH_SECONDS = 5.0
@@ -34,7 +35,7 @@ def map_batches[Result](
     stage: str,
     function: Callable[[Any, int, pa.Table], Result],
     job: Any,
-    rows: pa.Table,
+    rows: Rows,
     rows_done: Callable[[Result], int] | None = None,
 ) -> Generator[Result]:
     """Yield `function(job, first row's number, batch)` as batches finish. Their size adapts to their cost.
@@ -54,7 +55,8 @@ def map_batches[Result](
                 share = (len(rows) - waiting[0].start) // room
                 span = _take(waiting, min(size, max(_FEWEST_ROWS, size // _SHRINKAGE, share)))
                 # A bare slice would be pickled with the whole table behind it.
-                batch = rows[span.start : span.stop].take(np.arange(span.stop - span.start))
+                length = span.stop - span.start
+                batch = rows.slice(span.start, length).take(np.arange(length))
                 task = cluster.submit(_timed, function, job, span.start, batch)
                 task.add_done_callback(finished.put)
                 flying[task] = span

@@ -8,21 +8,22 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from leafcore.arrays import Array
-from leafcore.errors import ImageError, InputError, LeafflowError, NoPlantError
+from leafcore.errors import ImageError, InputError, NoPlantError
 from leafcore.extraction import Extraction, extract, extract_pairs
 from leafcore.recipes import Recipe
 from leafflow_tasks.cluster.isolation import Sandbox, Watchdog
 from leafflow_tasks.cluster.worker import CANNOT_SEE_WORKSPACE, this_worker, use_one_thread
 from leafflow_tasks.extract.outcomes import describe_rows
+from leafflow_tasks.extract.passes import quickly_or_carefully
 from leafflow_tasks.extract.reading import Content
 from leafflow_tasks.extract.sheets import Row, attempt, reading_of, stored_row, warm_up_reading, write_rows
 from leafflow_tasks.storage.delta import DataFile
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.store.features import FeatureStore, key_array
+from leafflow_tasks.store.known_keys import KnownKeys
 from leafflow_tasks.store.sheets import readings_table
 
 KNOWN_KEYS, FORGOTTEN_HASHES = "known-keys", "forgotten"
@@ -60,19 +61,11 @@ type _Describe = Callable[
 
 def extract_batch(job: ExtractionJob, number: int, batch: pa.Table) -> BatchResult:
     """Describe the LISTING rows that begin at row `number`, and write their features uncommitted."""
-    rows, known = batch.to_pylist(), _known_keys(job.scratch)
     with _warming:
+        known = _known_keys(job.scratch)
         warm_up(job.store.recipe)
-    # The mark outlives a worker that dies, and so tells the next attempt to be careful.
-    if not (job.scratch / f"started-{number}").create(b""):
-        return _run(job, rows, known, _carefully)
-    try:
-        return _run(job, rows, known, _quickly)
-    except LeafflowError, OSError:
-        raise
-    except Exception:
-        # Some image broke a library in a way that nobody foresaw. The sandbox finds out which.
-        return _run(job, rows, known, _carefully)
+    run = partial(_run, job, batch.to_pylist(), known)
+    return quickly_or_carefully(job.scratch, number, partial(run, _quickly), partial(run, _carefully))
 
 
 _warming = threading.Lock()
@@ -93,7 +86,7 @@ def warm_up(recipe: Recipe) -> None:
 
 
 def _run(
-    job: ExtractionJob, rows: Sequence[Mapping[str, Any]], known: Array, describe: _Describe
+    job: ExtractionJob, rows: Sequence[Mapping[str, Any]], known: KnownKeys, describe: _Describe
 ) -> BatchResult:
     deadline = time.monotonic() + _LONGEST_SECONDS
     readings: list[Row | None] = []
@@ -142,9 +135,9 @@ def _extract_one(content: Content, store: FeatureStore) -> Extraction | ImageErr
 
 
 @lru_cache(maxsize=2)
-def _known_keys(scratch: Location) -> Array:
+def _known_keys(scratch: Location) -> KnownKeys:
     try:
-        return np.frombuffer((scratch / KNOWN_KEYS).read(), key_array([]).dtype)
+        return KnownKeys(scratch / KNOWN_KEYS)
     except (OSError, InputError) as error:
         # It joined after the flow's own check.
         raise InputError(f"{this_worker()} {CANNOT_SEE_WORKSPACE} ({error})") from None

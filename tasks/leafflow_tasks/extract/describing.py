@@ -1,14 +1,12 @@
 """Has workers describe images, and commits their features as they finish."""
 
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import closing
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leafcore.errors import InputError, LeafflowError
+from leafcore.errors import InputError
 from leafflow_tasks.cluster.connection import Cluster, Task
 from leafflow_tasks.cluster.dispatch import map_batches
 from leafflow_tasks.extract.batches import (
@@ -19,18 +17,17 @@ from leafflow_tasks.extract.batches import (
     extract_batch,
 )
 from leafflow_tasks.extract.outcomes import OUTCOME
-from leafflow_tasks.storage.retries import patience
+from leafflow_tasks.extract.passes import commit_as_finished
+from leafflow_tasks.storage.spool import Rows, Spool, parts_of
 from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.catalogue import catalogue_table, snapshot, with_hashes
-from leafflow_tasks.store.features import FeatureStore, FeatureWriter, key_array, positions
+from leafflow_tasks.store.features import FeatureStore, FeatureWriter
 from leafflow_tasks.store.forgotten import forgotten_hashes
 from leafflow_tasks.store.schemas import CATALOGUE, LISTING
 from leafflow_tasks.store.sheets import readings_table
 from leafflow_tasks.tables.rows import completed, rows_matching, without
 
-_COMMIT_SECONDS = 3.0
 _FILES_BETWEEN_MERGES = 1000
-_ROWS_AT_ONCE = 100_000
 
 
 def describe_unlisted(
@@ -55,7 +52,7 @@ def describe_unlisted(
 def describe(
     cluster: Cluster,
     store: FeatureStore,
-    images: pa.Table,
+    images: Rows,
     image_timeout: float,
     record: Callable[[pa.Table], None] = lambda _: None,
     reads_sheets: bool = False,
@@ -66,15 +63,16 @@ def describe(
     """
     if not len(images):
         return 0
-    writer, in_store = FeatureWriter(store), []
-    for start in range(0, len(images), _ROWS_AT_ONCE):
-        part = images.slice(start, _ROWS_AT_ONCE)
-        in_store.append(positions(writer.keys, key_array(part["key"].fill_null("-" * 64))) >= 0)
-        record(completed(part.filter(in_store[-1]), OUTCOME))
-    if len(unread := without(images.select(LISTING.names), np.concatenate(in_store))):
+    writer, unread = FeatureWriter(store), Spool(LISTING)
+    for part in parts_of(images):
+        in_store = writer.keys.has(part["key"].to_pylist())
+        if in_store.any():
+            record(completed(part.filter(in_store), OUTCOME))
+        unread.append(completed(without(part, in_store), LISTING))
+    if len(unread):
         cluster.expect(store.recipe)
         with store.workspace.scratch() as scratch:
-            (scratch / KNOWN_KEYS).write(writer.keys.tobytes())
+            writer.keys.share(scratch / KNOWN_KEYS)
             (scratch / FORGOTTEN_HASHES).write(" ".join(forgotten_hashes(store.workspace)).encode())
             job = ExtractionJob(store, scratch, image_timeout, reads_sheets)
             _extract(cluster, job, unread, writer, record)
@@ -84,49 +82,38 @@ def describe(
 def _extract(
     cluster: Cluster,
     job: ExtractionJob,
-    rows: pa.Table,
+    rows: Spool,
     writer: FeatureWriter,
     record: Callable[[pa.Table], None],
 ) -> None:
-    waiting: list[BatchResult] = []
-    merging: Task | None = None
+    merging: list[Task] = []
     readings = readings_table(job.store.workspace)
 
-    def commit() -> None:
-        results, waiting[:] = waiting[:], []
-        if results:
-            readings.commit([file for result in results for file in result.readings])
-            writer.commit({file: keys for result in results for file, keys in result.written.items()})
-            record(pa.concat_tables(result.outcomes for result in results).combine_chunks())
+    def finished() -> Generator[BatchResult]:
+        batches = map_batches(
+            cluster, "Describing images", extract_batch, job, rows, lambda done: len(done.outcomes)
+        )
+        with closing(batches):
+            for number, result in enumerate(batches, 1):
+                _check_worker_sees_source(result)
+                yield result
+                # Each commit takes longer the more files the table has.
+                if number % _FILES_BETWEEN_MERGES == 0 and all(task.done() for task in merging):
+                    merging[:] = [cluster.submit(_merge_small_files, job)]
 
-    batches = map_batches(
-        cluster, "Describing images", extract_batch, job, rows, lambda done: len(done.outcomes)
-    )
-    due = time.monotonic() + _COMMIT_SECONDS
-    try:
-        for number, result in enumerate(batches, 1):
-            _check_worker_sees_source(result)
-            waiting.append(result)
-            if time.monotonic() > due:
-                commit()
-                due = time.monotonic() + _COMMIT_SECONDS
-            # Each commit takes longer the more files the table has.
-            if number % _FILES_BETWEEN_MERGES == 0 and (merging is None or merging.done()):
-                merging = cluster.submit(_merge_small_files, job)
-    except BaseException:
-        # What has finished is kept if that can be done at once.
-        with suppress(OSError, LeafflowError), patience(0):
-            commit()
-        raise
-    finally:
-        batches.close()
-    commit()
+    def commit(results: list[BatchResult]) -> None:
+        readings.commit([file for result in results for file in result.readings])
+        writer.commit({file: keys for result in results for file, keys in result.written.items()})
+        record(pa.concat_tables(result.outcomes for result in results).combine_chunks())
+
+    commit_as_finished(finished(), commit)
     if merging:
-        cluster.gather([merging], "Merging small files")
+        cluster.gather(merging, "Merging small files")
 
 
 def _merge_small_files(job: ExtractionJob) -> None:
     job.store.table.merge_small_files()
+    catalogue_table(job.store.workspace).merge_small_files()
     if job.reads_sheets:
         readings_table(job.store.workspace).merge_small_files()
 

@@ -7,11 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from leafcore.arrays import Array
 from leafcore.errors import ImageError, NoPlantError, OutOfMemoryError
 from leafcore.extraction import Extraction
 from leafflow_tasks.extract.reading import Content, Unread, read_ahead
-from leafflow_tasks.store.features import key_array, positions
 from leafflow_tasks.store.schemas import FORGOTTEN, LISTING
 
 OUTCOME = pa.schema(
@@ -30,7 +28,7 @@ OUTCOME = pa.schema(
 def describe_rows(
     rows: Sequence[Mapping[str, Any]],
     describe: Callable[[Iterator[Content]], Iterable[Extraction | ImageError]],
-    known: Array,
+    known: Container[str],
     forgotten: Container[str],
     deadline: float = math.inf,
 ) -> tuple[pa.Table, dict[tuple[str, str], Extraction]]:
@@ -55,7 +53,7 @@ def describe_rows(
                 continue
             outcomes.append({**row, **read, "sha256": content.sha256, "key": content.key})
             hashes = content.sha256, content.key
-            if hashes not in wanted and positions(known, key_array([content.key]))[0] < 0:
+            if hashes not in wanted and content.key not in known:
                 wanted[hashes] = None
                 yield content
             # Two very large files must not be in memory at once.

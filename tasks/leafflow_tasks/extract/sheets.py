@@ -1,34 +1,33 @@
 """Has workers read the barcodes, ruler and single leaves of sheets, for those that the store lacks."""
 
-import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from leafcore.errors import ImageError, LeafflowError, OutOfMemoryError
+from leafcore.errors import ImageError, OutOfMemoryError
 from leafcore.extraction import measure_leaves
 from leafcore.recipes import Recipe
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.cluster.dispatch import map_batches
 from leafflow_tasks.cluster.isolation import Sandbox, Watchdog
 from leafflow_tasks.cluster.worker import use_one_thread
+from leafflow_tasks.extract.passes import commit_as_finished, quickly_or_carefully
 from leafflow_tasks.extract.reading import Content, read_ahead
 from leafflow_tasks.storage.delta import AppendOnlyTable, DataFile
 from leafflow_tasks.storage.location import Location
-from leafflow_tasks.storage.retries import patience
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import Collection
-from leafflow_tasks.store.sheets import leaves_table, readings_table
+from leafflow_tasks.store.sheets import leaves_table, readings_table, spool_columns
 from leafflow_tasks.store.workspace import Workspace
 
 type Row = dict[str, Any]
-
-_COMMIT_SECONDS = 10.0
 
 
 def reading_of(content: Content) -> Row:
@@ -76,16 +75,16 @@ def attempt(work: Callable[[Content], Row], content: Content) -> Row | ImageErro
 
 def read_unread_sheets(
     workspace: Workspace, cluster: Cluster, collection: Collection, timeout: float
-) -> list[str]:
-    """Those that were described without being read, as by an earlier release. Returns their sources."""
+) -> Spool:
+    """Those that were described without being read, as by an earlier release. Returns their `source`."""
     work = _Work("Reading sheets", reading_of, warm_up_reading)
     return _fill(workspace, cluster, collection, readings_table(workspace), work, timeout)
 
 
 def find_unfound_leaves(
     workspace: Workspace, cluster: Cluster, collection: Collection, timeout: float
-) -> list[str]:
-    """Search the sheets that have not been searched yet. Returns their sources."""
+) -> Spool:
+    """Search the sheets that have not been searched yet. Returns their `source`."""
     recipe = collection.parsed_recipe
     work = _Work("Finding leaves", partial(_leaves_of, recipe), _load_network)
     return _fill(workspace, cluster, collection, leaves_table(workspace, recipe), work, timeout)
@@ -129,52 +128,32 @@ def _fill(
     table: AppendOnlyTable,
     work: _Work,
     timeout: float,
-) -> list[str]:
+) -> Spool:
     """The table's first column says which images it has."""
     identity = table.schema.names[0]
     with snapshot(workspace) as current:
-        missing = current.query(
-            f"""FROM (SELECT DISTINCT ON ({identity}) source, size, mask, key FROM catalogue
-                      ANTI JOIN known USING ({identity}) WHERE collection = $name AND reason IS NULL
-                      ORDER BY {identity}, source) ORDER BY source""",
-            known=table.read([identity]),
+        missing = current.spool(
+            f"""SELECT source, size, mask, key FROM catalogue
+                ANTI JOIN known USING ({identity}) WHERE collection = $name AND reason IS NULL
+                QUALIFY row_number() OVER (PARTITION BY {identity} ORDER BY source) = 1 ORDER BY source""",
+            known=spool_columns(table, [identity]),
             name=collection.name,
         )
-    if not len(missing):
-        return []
-    waiting: list[DataFile] = []
-    due = time.monotonic() + _COMMIT_SECONDS
-    with workspace.scratch() as scratch:
-        job = _Job(work, table.location, table.schema, scratch, timeout)
-        try:
-            for files in map_batches(cluster, work.stage, _fill_batch, job, missing):
-                waiting += files
-                if time.monotonic() > due:
-                    table.commit(waiting)
-                    waiting, due = [], time.monotonic() + _COMMIT_SECONDS
-        except BaseException:
-            # What has finished is kept if that can be done at once.
-            with suppress(OSError, LeafflowError), patience(0):
-                table.commit(waiting)
-            raise
-    table.commit(waiting)
-    cluster.gather(
-        [cluster.submit(AppendOnlyTable(table.location, table.schema).merge_small_files)], work.stage
-    )
-    sources: list[str] = missing["source"].to_pylist()
-    return sources
+    if len(missing):
+        with workspace.scratch() as scratch:
+            job = _Job(work, table.location, table.schema, scratch, timeout)
+            batches = map_batches(cluster, work.stage, _fill_batch, job, missing)
+            commit_as_finished(batches, lambda written: table.commit(list(chain.from_iterable(written))))
+        merge = AppendOnlyTable(table.location, table.schema).merge_small_files
+        cluster.gather([cluster.submit(merge)], work.stage)
+    return missing
 
 
 def _fill_batch(job: _Job, number: int, batch: pa.Table) -> list[DataFile]:
     job.work.warm_up()
-    # The mark outlives a worker that dies, and so tells the next attempt to be careful.
-    careful = not (job.scratch / f"started-{number}").create(b"")
-    try:
-        rows = list(_carefully(job, batch) if careful else _quickly(job, batch))
-    except LeafflowError, OSError:
-        raise
-    except Exception:
-        rows = list(_carefully(job, batch))
+    rows = quickly_or_carefully(
+        job.scratch, number, lambda: list(_quickly(job, batch)), lambda: list(_carefully(job, batch))
+    )
     return write_rows(AppendOnlyTable(job.location, job.schema), rows)
 
 

@@ -14,10 +14,10 @@ from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.catalogue import catalogue_table, labels_table
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.features import FeatureStore
-from leafflow_tasks.store.schemas import CATALOGUE, FORGOTTEN
+from leafflow_tasks.store.parts import append_parts
+from leafflow_tasks.store.schemas import FORGOTTEN
 from leafflow_tasks.store.sheets import readings_table
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.tables.rows import completed
 
 _WORST_KEPT = 100
 _MISSING = pc.field("missing").is_valid() & pc.field("missing")
@@ -44,11 +44,12 @@ def apply_changes(
 ) -> Applied:
     """Bring the features and the catalogue up to date."""
     store, catalogue = FeatureStore(workspace, collection.parsed_recipe), catalogue_table(workspace)
-    constants = {"collection": collection.name, "fingerprint": store.recipe.fingerprint}
+    constants = {
+        "collection": collection.name,
+        "fingerprint": store.recipe.fingerprint,
+        "sequence": changes.sequence,
+    }
     applied = Applied()
-
-    def record(rows: pa.Table, removed: bool) -> None:
-        catalogue.append(completed(rows, CATALOGUE, removed=removed, sequence=changes.sequence, **constants))
 
     def record_outcomes(outcomes: pa.Table) -> None:
         # One that is missing counts as removed only once a listing of the source says so.
@@ -57,7 +58,7 @@ def apply_changes(
             raise ServiceError(
                 f"{collection.source} has gone since it was listed; restore it, then run again"
             )
-        record(present, removed=False)
+        append_parts(catalogue, [present], removed=False, **constants)
         applied.vanished += len(outcomes) - len(present)
         applied.failed += (
             present.filter(pc.field("reason") != FORGOTTEN).select(["source", "reason"]).to_pylist()
@@ -73,7 +74,7 @@ def apply_changes(
     applied.processed = describe(
         cluster, store, changes.fresh, image_timeout, record_outcomes, reads_sheets=collection.has_sheets
     )
-    record(changes.gone, removed=True)
+    append_parts(catalogue, changes.gone.parts(), removed=True, **constants)
     return applied
 
 

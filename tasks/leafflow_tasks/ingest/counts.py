@@ -59,11 +59,9 @@ def count_images(workspace: Workspace, collection: Collection, changes: Changes,
             name=collection.name,
         )
         vars(counts).update(totals.to_pylist()[0])
-        counts.forgotten = current.query(
-            "SELECT count(*) FROM files WHERE collection = $name AND reason = $reason",
-            name=collection.name,
-            reason=FORGOTTEN,
-        )[0][0].as_py()
+        counts.forgotten = current.count(
+            "FROM files WHERE collection = $name AND reason = $reason", name=collection.name, reason=FORGOTTEN
+        )
     others = counts.processed + counts.duplicates + counts.forgotten + len(counts.failed)
     counts.unchanged = counts.found - others
     return counts

@@ -11,6 +11,7 @@ from leafflow_tasks.extract.reading import Content, read_ahead
 from leafflow_tasks.ingest.listing import list_images
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.storage.retries import patience
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import Collection
@@ -90,7 +91,7 @@ def _has_left(workspace: Workspace, collection: Collection, source: Location) ->
 
 
 def _share_found(
-    workspace: Workspace, collection: Collection, images: pa.Table, has_left: bool, if_empty: float = 0
+    workspace: Workspace, collection: Collection, images: Spool, has_left: bool, if_empty: float = 0
 ) -> float:
     """How much of the collection is among the `images`. If it has left, being most of them may do.
 
@@ -98,13 +99,13 @@ def _share_found(
     """
     with snapshot(workspace) as current:
         held = "(FROM catalogue WHERE collection = $name AND sha256 NOT NULL)"
-        count = current.query(f"SELECT count(*) FROM {held}", name=collection.name)[0][0].as_py()
-        alike = current.query(
+        count = current.count(f"FROM {held}", name=collection.name)
+        alike = current.spool(
             f"FROM listed SEMI JOIN {held} USING (size) ORDER BY path", listed=images, name=collection.name
         )
         if not len(alike):
             return 0 if count else if_empty
-        sample = alike.take(np.unique(np.linspace(0, len(alike) - 1, _SAMPLE).astype(int))).to_pylist()
+        sample = alike.sample(_SAMPLE)
         hashes = [content.sha256 for content in read_ahead(sample) if isinstance(content, Content)]
         found = current.query(
             f"FROM sampled SEMI JOIN {held} USING (sha256)",

@@ -5,9 +5,8 @@ from typing import Any
 from leafflow_tasks.ingest.moves import is_missing
 from leafflow_tasks.store.catalogue import catalogue_table, snapshot
 from leafflow_tasks.store.collections import all_collections, named_collections
-from leafflow_tasks.store.schemas import CATALOGUE
+from leafflow_tasks.store.parts import append_parts
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.tables.rows import completed
 
 
 def missing_collections(workspace: Workspace, names: list[str] | None = None) -> list[str]:
@@ -20,9 +19,9 @@ def remove_collection(workspace: Workspace, name: str) -> dict[str, Any]:
     """Its features and corrections stay, as they belong to the images' content wherever that turns up."""
     [collection] = named_collections(workspace, [name])
     with snapshot(workspace) as current:
-        rows = current.query("SELECT collection, path, source FROM files WHERE collection = $name", name=name)
+        rows = current.spool("SELECT collection, path, source FROM files WHERE collection = $name", name=name)
         sequence = current.next_sequence()
-    catalogue_table(workspace).append(completed(rows, CATALOGUE, removed=True, sequence=sequence))
+    append_parts(catalogue_table(workspace), rows.parts(), removed=True, sequence=sequence)
     collection.file(workspace).remove()
     for report in ("unmatched.csv", "missing-links.txt"):
         (workspace.root / f"reports/{name}-{report}").remove()

@@ -4,8 +4,6 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from leafcore.errors import InputError
 from leafcore.extraction import shows_sheet
 from leafflow_tasks.cluster.isolation import Sandbox
@@ -21,8 +19,7 @@ def refuse_sheets(collection: Collection, changes: Changes, image_timeout: float
     fresh = changes.fresh
     if collection.recipe["subject"] == "sheet" or collection.masks or 2 * len(fresh) <= changes.listed:
         return
-    sample = fresh.take(np.unique(np.linspace(0, len(fresh) - 1, _SAMPLE).astype(int))).to_pylist()
-    verdicts = _judge(sample, image_timeout)
+    verdicts = _judge(fresh.sample(_SAMPLE), image_timeout)
     if 2 * sum(verdicts) > len(verdicts):
         raise InputError(
             f"{collection.source} looks like whole herbarium sheets, and the recipe "

@@ -1,19 +1,17 @@
 """The barcodes that a collection's sheets show, and whether the files' names agree with them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-import pyarrow as pa
-
 from leafflow_tasks.labels.image_index import ImageIndex, Shown, number_key
 from leafflow_tasks.labels.links import LINK
-from leafflow_tasks.store.catalogue import Snapshot, with_hashes
+from leafflow_tasks.storage.on_disk import DiskDict, DiskList
+from leafflow_tasks.storage.spool import Spool
+from leafflow_tasks.store.catalogue import HASHES_OF_LISTED, Snapshot
 from leafflow_tasks.store.collections import Collection
-from leafflow_tasks.store.sheets import stage_readings
-from leafflow_tasks.store.workspace import Workspace
 
 CAMERA_NAME = re.compile(
     r"(?:_?(?:im?g|mg|dsc[nf]?|pict?|dcp|scan|image|photo|file|pxl|sheet)[-_ ]?\d)", re.IGNORECASE
@@ -27,22 +25,24 @@ _FEWEST_FOR_A_RULE = 3
 class Barcodes:
     """By path: `shown` has those that are not just the file's name, and `misnamed` why they conflict."""
 
-    shown: dict[str, Shown] = field(default_factory=dict)
-    misnamed: dict[str, str] = field(default_factory=dict)
+    shown: Mapping[str, Shown] = field(default_factory=dict)
+    misnamed: Mapping[str, str] = field(default_factory=dict)
 
 
 def stored_barcodes(
-    workspace: Workspace, current: Snapshot, collection: Collection, images: pa.Table
+    current: Snapshot, collection: Collection, images: Spool, readings: Spool | None
 ) -> Barcodes:
-    """Of the LISTING rows whose files have been read since they last changed."""
-    if not collection.has_sheets:
+    """Of the LISTED rows whose files have been read since they last changed."""
+    if not readings:
         return Barcodes()
-    stage_readings(workspace, current, ["barcodes"])
-    hashed = with_hashes(current, images, collection.name).select(["path", "sha256"])
-    current.stage("hashed", hashed.schema, [hashed])
+    current.attach("readings", readings, distinct="sha256")
+    hashed = current.spool(HASHES_OF_LISTED, listed=images, name=collection.name)
     parts = current.parts(
-        """SELECT path, list_transform(barcodes, lambda code: code.text) AS texts
-           FROM hashed JOIN readings USING (sha256) WHERE len(barcodes) > 0"""
+        """SELECT path, texts FROM listed JOIN hashed USING (row)
+           JOIN (SELECT sha256, list_transform(barcodes, lambda code: code.text) AS texts
+                 FROM readings WHERE len(barcodes) > 0) USING (sha256)""",
+        listed=images,
+        hashed=hashed,
     )
     sheets = (pair for part in parts for pair in zip(*part.to_pydict().values(), strict=True))
     return compare_with_names(sheets, collection.pattern)
@@ -52,12 +52,11 @@ def compare_with_names(sheets: Iterable[tuple[str, list[str]]], pattern: str | N
     """`sheets` are paths, each with the texts of its barcodes.
 
     >>> found = compare_with_names([("K0012.jpg", ["K0013"]), ("IMG_0012.jpg", ["K0012"])], None)
-    >>> found.misnamed
+    >>> dict(found.misnamed)
     {'K0012.jpg': 'it is named for K0012, but its barcode is K0013'}
     """
     number_in = ImageIndex([], pattern).number_in
-    shown: dict[str, Shown] = {}
-    numbered: dict[str, str] = {}
+    shown, misnamed, numbered = DiskDict[Shown](), DiskDict[str](), DiskList[tuple[str, str]]()
     agreeing = 0
     for path, texts in sheets:
         name = number_in(path) or path.rpartition("/")[2].rpartition(".")[0]
@@ -69,11 +68,10 @@ def compare_with_names(sheets: Iterable[tuple[str, list[str]]], pattern: str | N
             keys = frozenset(number_key(number) for text in texts for number in numbers_in(text))
             shown[path] = Shown(texts, keys, confirms_name=len(others) < len(texts))
         if is_number and others == texts and _NUMBER.fullmatch(name):
-            numbered[path] = name
+            numbered.append((path, name))
     # Where names are another numbering, such as a portal's, only one of the barcodes' own series is wrong.
     named_for_codes = agreeing >= _FEWEST_FOR_A_RULE and agreeing > len(numbered)
-    misnamed = {}
-    for path, name in numbered.items():
+    for path, name in numbered:
         texts = [text for text in shown[path].texts if not LINK.match(text)]
         series = _series(name)
         alike = any(_series(text) == series for text in texts)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from leafcore.taxa import parse_name
 from leafflow_tasks.labels.copies import near_copies
 from leafflow_tasks.labels.known_names import KnownNames
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.store.catalogue import Snapshot, snapshot
 from leafflow_tasks.store.collections import with_peers
 from leafflow_tasks.store.workspace import Workspace
@@ -79,9 +80,20 @@ def find_conflicts(
     Only `history` is not open: the record's name wins. A copy names the `other` file and its `other_name`.
     `thorough` is that of `near_copies`.
     """
+    found = _spool_conflicts(workspace, current, collections, synonyms, thorough)
+    return found.slice(0, len(found))
+
+
+def _spool_conflicts(
+    workspace: Workspace,
+    current: Snapshot,
+    collections: list[str],
+    synonyms: Mapping[str, str] | None,
+    thorough: bool,
+) -> Spool:
     accepted = {name: parse_name(other).species or other for name, other in (synonyms or {}).items()}
     columns = {"synonym": accepted, "accepted": accepted.values()}
-    return current.query(
+    return current.spool(
         f"""WITH twice AS (SELECT hash(sha256) AS id FROM catalogue GROUP BY id HAVING count(*) > 1
                            UNION SELECT hash(sha256) FROM pairs),
             chosen AS MATERIALIZED (
@@ -112,9 +124,11 @@ def only_open(conflicts: pa.Table) -> pa.Table:
 def conflicts_of(workspace: Workspace, collection: str, synonyms: Mapping[str, str] | None) -> dict[str, Any]:
     """For an ingest's result: how many of its images are `in_conflict`, and the first `conflicts`."""
     with snapshot(workspace) as current:
-        found = find_conflicts(workspace, current, with_peers(workspace, [collection]), synonyms)
-    own = found.filter(pc.field("collection") == collection)
-    return {"in_conflict": len(only_open(own)["source"].unique()), "conflicts": _as_cases(own[:_LISTED])}
+        found = _spool_conflicts(workspace, current, with_peers(workspace, [collection]), synonyms, False)
+        own = {"found": found, "name": collection}
+        images = current.count("SELECT DISTINCT source FROM found WHERE collection = $name AND open", **own)
+        first = current.query(f"FROM found WHERE collection = $name LIMIT {_LISTED}", **own)
+    return {"in_conflict": images, "conflicts": _as_cases(first)}
 
 
 def _as_cases(conflicts: pa.Table) -> list[dict[str, Any]]:

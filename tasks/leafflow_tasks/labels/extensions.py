@@ -1,12 +1,10 @@
 """What an archive's extensions say about each record: its images, its determinations and their doubts."""
 
 import re
-from array import array
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
-
-import numpy as np
+from itertools import compress
+from typing import Any, NamedTuple
 
 from leafcore.taxa import is_doubtful, is_placeholder, parse_name
 from leafflow_tasks.labels.archives import Archive
@@ -19,6 +17,7 @@ from leafflow_tasks.labels.determinations import (
 )
 from leafflow_tasks.labels.image_index import Found, ImageIndex
 from leafflow_tasks.labels.links import LINK
+from leafflow_tasks.storage.on_disk import DiskDict, DiskGroups
 from leafflow_tasks.tables.reading import Aliases, find_columns
 
 MEDIA = frozenset({"Multimedia", "Image"})
@@ -54,10 +53,7 @@ class Media:
     """The images of each record, from the multimedia extensions."""
 
     def __init__(self, archive: Archive, index: ImageIndex) -> None:
-        ids = array("q")
-        self._links: list[str] = []
-        self._licences: list[str] = []
-        self._fits, self._positions, self._starts = array("b"), array("i"), array("i", [0])
+        self._by_id = DiskGroups[str, tuple[str, str, Found]]()
         for cells in _blocks(archive, MEDIA, _MEDIA_COLUMNS):
             kinds = map(_is_image, cells.texts("type"), cells.texts("format"), strict=True)
             licences = map(_first, *map(cells.texts, _LICENCES), strict=True)
@@ -67,57 +63,41 @@ class Media:
             ):
                 if record and is_image and any(sizes):
                     link, _, found = look_up(index, [link for link in dict.fromkeys(sizes) if link])
-                    ids.append(hash(record))
-                    self._links.append(link)
-                    self._licences.append(licence)
-                    for fit, position in found:
-                        self._fits.append(fit)
-                        self._positions.append(position)
-                    self._starts.append(len(self._fits))
-        self._by_id = _ById(ids)
+                    # Plain values, which are far quicker to store.
+                    self._by_id.add(record, (link, licence, [(int(fit), at) for fit, at in found]))
 
     def of(self, ids: Sequence[str]) -> Iterator[list[Lookup]]:
-        for rows in self._by_id.rows(ids):
-            yield [Lookup(self._links[row], self._licences[row], self._found(row)) for row in rows]
-
-    def _found(self, row: int) -> Found:
-        return [
-            (self._fits[at], self._positions[at]) for at in range(self._starts[row], self._starts[row + 1])
-        ]
+        return (list(map(Lookup._make, self._by_id.of(record))) for record in ids)
 
 
 class History:
     """The determinations of each record that may be its current one, from the identification extension."""
 
     def __init__(self, archive: Archive) -> None:
-        ids = array("q")
-        self._determinations: list[Determination] = []
-        self._flagged = array("b")
-        self._dates: list[str] = []
+        self._by_id = DiskGroups[str, tuple[bool, tuple[Any, ...]]]()
         for cells in _blocks(archive, {HISTORY}, _HISTORY_COLUMNS):
             columns = (*map(cells.texts, ("id", "current")), by_machine(cells), determine(cells))
             for record, flag, machine, determination in zip(*columns, strict=True):
                 flagged = _FLAGS.get(flag.lower())
                 if record and _says_something(determination) and flagged is not False and not machine:
-                    ids.append(hash(record))
-                    self._determinations.append(determination)
-                    self._flagged.append(bool(flagged))
-                    self._dates.append(determination.determined or "")
-        self._by_id = _ById(ids)
+                    self._by_id.add(record, (bool(flagged), tuple(determination)))
 
     def current(self, cells: Cells, cores: Sequence[Determination]) -> Iterator[Determination]:
         """The record's own name wins: Symbiota leaves the history as it is when that name is edited."""
         can_doubt = "qualifier" in cells.positions
-        for core, rows in zip(cores, self._by_id.rows(cells.texts("id")), strict=True):
-            yield self._choose(core, rows, can_doubt) if rows else core
+        for core, rows in zip(cores, map(self._by_id.of, cells.texts("id")), strict=True):
+            history = [Determination._make(values) for _, values in rows]
+            flagged = list(compress(history, (is_flagged for is_flagged, _ in rows)))
+            yield self._choose(core, history, flagged, can_doubt) if rows else core
 
-    def _choose(self, core: Determination, rows: list[int], can_doubt: bool) -> Determination:
-        flagged = [row for row in rows if self._flagged[row]]
-        latest = self._determinations[max(reversed(flagged or rows), key=self._dates.__getitem__)]
-        if flagged and (date := max(map(self._dates.__getitem__, flagged))) > (core.determined or ""):
-            core = core._replace(determined=date)
+    def _choose(
+        self, core: Determination, history: list[Determination], flagged: list[Determination], can_doubt: bool
+    ) -> Determination:
+        latest = max(reversed(flagged or history), key=_date)
+        if flagged and _date(latest) > _date(core):
+            core = core._replace(determined=latest.determined)
         # Symbiota can flag several.
-        for same in map(self._determinations.__getitem__, flagged):
+        for same in flagged:
             if same.name in (core.name, parse_name(core.verbatim or "").name or ""):
                 if same.certain or not core.certain:
                     return core
@@ -134,14 +114,14 @@ class Verbatim:
     """The records of a GBIF download that their publisher doubted, from the rows as they were published."""
 
     def __init__(self, archive: Archive) -> None:
-        self._doubted = {
-            record
+        self._doubted = DiskDict(
+            (record, None)
             for cells in _blocks(archive, {"Occurrence"}, COLUMNS)
             for record, name, qualifier in zip(
                 *map(cells.texts, ("id", "scientific_name", "qualifier")), strict=True
             )
             if casts_doubt(name) or is_doubtful(qualifier)
-        }
+        )
 
     def qualified(self, ids: Sequence[str], cores: Iterable[Determination]) -> list[Determination]:
         return [
@@ -150,17 +130,8 @@ class Verbatim:
         ]
 
 
-class _ById:
-    """Rows by the 64-bit hash of their record's id, in a tenth of the memory of a dictionary."""
-
-    def __init__(self, hashes: Sequence[int]) -> None:
-        self._order = np.argsort(hashes, kind="stable")
-        self._sorted = np.asarray(hashes)[self._order]
-
-    def rows(self, ids: Sequence[str]) -> Iterator[list[int]]:
-        hashes = np.fromiter(map(hash, ids), np.int64, len(ids))
-        starts, ends = (self._sorted.searchsorted(hashes, side).tolist() for side in ("left", "right"))
-        return (self._order[start:end].tolist() for start, end in zip(starts, ends, strict=True))
+def _date(determination: Determination) -> str:
+    return determination.determined or ""
 
 
 def _blocks(archive: Archive, kinds: Container[str], wanted: Aliases) -> Iterator[Cells]:
@@ -175,9 +146,7 @@ def _is_image(kind: str, media_type: str) -> bool:
     return _NOT_AN_IMAGE.search(f"{kind} {media_type}") is None
 
 
-@lru_cache(maxsize=1024)
 def _first(*texts: str) -> str:
-    """Cached, so that a million rows share a few strings."""
     return next(filter(None, texts), "")
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from leafcore.errors import InputError
 from leafcore.images.decoding import SUFFIXES
 from leafflow_tasks.labels.links import LINK, MARK, file_names, is_generic, mark_of
+from leafflow_tasks.storage.on_disk import DiskDict, DiskGroups, DiskList
 
 # A table may still name the camera's file.
 _SUFFIXES = frozenset(suffix[1:] for suffix in SUFFIXES) | {"dng", "cr2", "cr3", "nef"}
@@ -52,50 +53,40 @@ type Found = list[tuple[int, int]]
 """The Fit and the position of each of some images."""
 
 
-class _Groups(dict[str, int | list[int]]):
-    """Positions by key. A key with one position, the usual case, costs no list."""
-
-    def add(self, key: str, position: int) -> bool:
-        """True if the key is already taken."""
-        group = self.setdefault(key, position)
-        if isinstance(group, list):
-            group.append(position)
-        elif group != position:
-            self[key] = [group, position]
-        return group != position
-
-    def of(self, key: str) -> Sequence[int]:
-        group = self.get(key, ())
-        return (group,) if isinstance(group, int) else group
-
-
 class ImageIndex:
-    """`shown` has the barcodes of some of the images."""
+    """`shown` has the barcodes of some of the images. Its groups hold positions in `images`."""
 
     def __init__(
-        self, images: Sequence[str], pattern: str | None, shown: Mapping[str, Shown] | None = None
+        self, images: Iterable[str], pattern: str | None, shown: Mapping[str, Shown] | None = None
     ) -> None:
-        self.images, self.shown = images, shown or {}
+        self.images, self.shown = DiskList[str](), shown or {}
         self._pattern = _compile(pattern) if pattern else None
-        self._by_stem, self._by_parent = _Groups(), _Groups()
-        self._by_number, self._views = _Groups(), _Groups()
-        self._by_mark, self._by_code = _Groups(), _Groups()
-        self._numbered: set[str] = set()
-        self._keys: list[str] = []
+        self._by_stem, self._by_parent, self._by_number, self._views, self._by_mark, self._by_code = (
+            DiskGroups[str, int]() for _ in range(6)
+        )
+        self._numbered = DiskDict[None]()
         for position, image in enumerate(images):
-            folder, stem, _ = _split(image)
-            if self._by_stem.add(stem, position):
+            self._add(position, image)
+        last = None
+        for stem, position in self._by_stem.by_key():
+            if stem == last:
+                folder = _split(self.images[position])[0]
                 self._by_parent.add(f"{folder.rpartition('/')[2]}/{stem}", position)
-            if marked := MARK.search(stem):
-                self._by_mark.add(marked[1], position)
-            for key in self.shown[image].keys if image in self.shown else ():
+            last = stem
+
+    def _add(self, position: int, image: str) -> None:
+        stem = _split(image)[1]
+        self.images.append(image)
+        self._by_stem.add(stem, position)
+        if marked := MARK.search(stem):
+            self._by_mark.add(marked[1], position)
+        if shown := self.shown.get(image):
+            for key in shown.keys:
                 self._by_code.add(key, position)
-            number = self._number(position, stem)
-            self._keys.append(_loose(number))
-            if number:
-                self._by_number.add(self._keys[-1], position)
-                if view := _VIEW.fullmatch(number):
-                    self._views.add(_loose(view[1]), position)
+        if number := self._number(image, stem):
+            self._by_number.add(_loose(number), position)
+            if view := _VIEW.fullmatch(number):
+                self._views.add(_loose(view[1]), position)
 
     def _by_link(self, link: str) -> Found:
         """The images with a link's file name. Its folders only choose among namesakes."""
@@ -103,7 +94,7 @@ class ImageIndex:
             return [(Fit.PATH, position) for position in marked]
         for name in file_names(link):
             folder, stem, suffix = _split(name)
-            if stem not in self._by_stem:
+            if not self._has_stem(stem):
                 continue
             if not is_generic(stem):
                 found = self._best(self._near(folder, stem), folder, suffix, link)
@@ -115,14 +106,17 @@ class ImageIndex:
         return []
 
     def has_name(self, name: str) -> bool:
-        return _split(name)[1] in self._by_stem
+        return self._has_stem(_split(name)[1])
+
+    def _has_stem(self, stem: str) -> bool:
+        return bool(self._by_stem.of(stem, most=2))
 
     def by_file(self, reference: str) -> Found:
         """The images that fit a link or a path best. A path must agree on every folder that both state."""
         if LINK.match(reference):
             return self._by_link(reference)
         folder, stem, suffix = _split(reference.replace("\\", "/"))
-        if stem not in self._by_stem:
+        if not self._has_stem(stem):
             return self.by_file(unquote(reference)) if unquote(reference) != reference else []
         candidates = self._near(folder, stem) if folder.strip("./") else self._by_stem.of(stem)
         return self._best(candidates, folder, suffix, reference)
@@ -132,11 +126,11 @@ class ImageIndex:
         number, institution = _fold(number), _fold(institution)
         key = _loose(number)
         found: Found = []
-        if self._views and (view := _NUMBERED.fullmatch(number)) and (base := _loose(view[1])) in self._views:
-            self._numbered.add(base)
+        if self._views and (view := _NUMBERED.fullmatch(number)) and self._views.of(base := _loose(view[1])):
+            self._numbered[base] = None
         for position in self._by_number.of(key):
-            folder, stem, _ = _split(self.images[position])
-            fit = Fit.NUMBER if self._number(position, stem) == number else Fit.NUMBER_RESPELT
+            folder, stem, _ = _split(image := self.images[position])
+            fit = Fit.NUMBER if self._number(image, stem) == number else Fit.NUMBER_RESPELT
             found.append(
                 (
                     Fit.NUMBER_IN_INSTITUTIONS_FOLDER
@@ -168,14 +162,14 @@ class ImageIndex:
 
     def views_beside(self, position: int) -> Found:
         """The images in this one's folder that add a suffix such as `_a` or `_2` to its name."""
-        views = self._views_of(self._keys[position])
+        if not self._views:
+            return []
+        views = self._views_of(_loose(self._number_at(position)))
         return views and [view for view in views if self._are_neighbours(view[1], position)]
 
     def is_own_number(self, position: int) -> bool:
         """Whether a name like `ABC_2` is no view, because `by_number` has met a number like `ABC_1`."""
-        view = self._numbered and _NUMBERED.fullmatch(
-            self._number(position, _split(self.images[position])[1])
-        )
+        view = self._numbered and _NUMBERED.fullmatch(self._number_at(position))
         return bool(view and _loose(view[1]) in self._numbered)
 
     def captured(self, position: int) -> str | None:
@@ -200,7 +194,7 @@ class ImageIndex:
 
     def _near(self, folder: str, stem: str) -> Sequence[int]:
         """The images with this stem that could lie in this folder, without a look at all the others."""
-        everywhere = self._by_stem.of(stem)
+        everywhere = self._by_stem.of(stem, most=2)
         if len(everywhere) < 2:
             return everywhere
         inside = self._by_parent.of(f"{folder.rpartition('/')[2]}/{stem}")
@@ -222,13 +216,28 @@ class ImageIndex:
         return [(rank[1], position) for position, rank in ranked.items() if rank == best]
 
     def _views_of(self, key: str) -> Found:
-        return [(Fit.VIEW, position) for position in self._views.of(key)] if key in self._views else []
+        return [(Fit.VIEW, position) for position in self._views.of(key)]
 
     def _are_neighbours(self, one: int, other: int) -> bool:
         return self.images[one].rpartition("/")[0] == self.images[other].rpartition("/")[0]
 
-    def _number(self, position: int, stem: str) -> str:
-        return MARK.sub("", stem) if self._pattern is None else _fold(self.captured(position) or "")
+    def _number(self, image: str, stem: str) -> str:
+        return MARK.sub("", stem) if self._pattern is None else _fold(self.number_in(image) or "")
+
+    def _number_at(self, position: int) -> str:
+        return self._number(image := self.images[position], _split(image)[1])
+
+
+def shared_stem(image: str) -> str:
+    """What an image's name has in common with all that `specimen_names` looks at for it.
+
+    >>> [shared_stem(name) for name in ("x/V01_2_a.jpg", "x/v01_2.tif", "x/V01.jpg")]
+    ['v01', 'v01', 'v01']
+    """
+    stem = _split(image)[1]
+    while (view := _VIEW.fullmatch(stem)) and view[1].rstrip():
+        stem = view[1].rstrip()
+    return stem
 
 
 def specimen_names(neighbours: Sequence[str]) -> list[str]:

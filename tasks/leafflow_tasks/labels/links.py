@@ -3,12 +3,12 @@
 import hashlib
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from urllib.parse import parse_qsl, unquote
 
 from leafcore.images.decoding import SUFFIXES
 from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.on_disk import DiskDict, DiskGroups
 
 LINK = re.compile(r"(?:https?|ftp)://", re.IGNORECASE)
 MARK = re.compile(r"~([0-9a-f]{12})$")
@@ -47,21 +47,21 @@ def mark_of(link: str) -> str:
     return hashlib.sha256(_escaped(link).encode()).hexdigest()[:12]
 
 
-def download_names(links: Mapping[str, str | None], is_taken: Callable[[str], bool]) -> dict[str, str]:
+def download_names(links: Mapping[str, str | None], is_taken: Callable[[str], bool]) -> DiskDict[str]:
     """A file name for each link, by which an ingest will know it. `links` has the keys of their records.
 
-    >>> download_names({"https://example.org/A1.jpg": "A1"}, lambda name: False)
+    >>> dict(download_names({"https://example.org/A1.jpg": "A1"}, lambda name: False))
     {'https://example.org/A1.jpg': 'A1.jpg'}
-    >>> download_names({"https://example.org/7/image": "A2"}, lambda name: False)
+    >>> dict(download_names({"https://example.org/7/image": "A2"}, lambda name: False))
     {'https://example.org/7/image': 'A2~d5d8de91e5a7.jpg'}
     """
-    own = {link: posixpath.basename(next(file_names(link))) for link in links if link}
-    uses = Counter(posixpath.splitext(name)[0].lower() for name in own.values())
-    names = {}
-    for link, name in own.items():
-        stem, suffix = posixpath.splitext(name)
+    uses, names = DiskGroups[str, int](), DiskDict[str]()
+    for link in filter(None, links):
+        uses.add(posixpath.splitext(_own_name(link))[0].lower(), 1)
+    for link in filter(None, links):
+        stem, suffix = posixpath.splitext(name := _own_name(link))
         telling = _has_image_suffix(name) and _SAFE_NAME.fullmatch(name) and not is_generic(stem.lower())
-        if not telling or uses[stem.lower()] > 1 or is_taken(name):
+        if not telling or len(uses.of(stem.lower(), most=2)) > 1 or is_taken(name):
             key = re.sub(r"[^A-Za-z0-9]+", "_", links[link] or "").strip("_")[-60:] or "image"
             name = f"{key}~{mark_of(link)}{suffix if _has_image_suffix(name) else '.jpg'}"
         names[_escaped(link)] = name
@@ -70,8 +70,13 @@ def download_names(links: Mapping[str, str | None], is_taken: Callable[[str], bo
 
 def write_links(names: Mapping[str, str], file: Location) -> None:
     """For `curl --config`."""
-    entries = (f'url = "{link}"\noutput = "{name}"\n' for link, name in names.items())
-    file.write(("".join([_CURL_OPTIONS, *entries]) if names else "").encode())
+    with file.writing() as stream:
+        stream.write(_CURL_OPTIONS.encode() if names else b"")
+        stream.writelines(f'url = "{link}"\noutput = "{name}"\n'.encode() for link, name in names.items())
+
+
+def _own_name(link: str) -> str:
+    return posixpath.basename(next(file_names(link)))
 
 
 def _escaped(link: str) -> str:

@@ -2,10 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,14 +17,17 @@ from leafcore.errors import InputError, suggest
 from leafcore.taxa import is_placeholder
 from leafflow_tasks.labels.archives import Archive, is_archive, open_archive
 from leafflow_tasks.labels.barcodes import Barcodes
-from leafflow_tasks.labels.claims import CLAIM_SCHEMA, SCHEMA, Claims, Dispute, Settlement
+from leafflow_tasks.labels.claims import CLAIM_SCHEMA, SCHEMA, Claims, Settlement
 from leafflow_tasks.labels.columns import COLUMNS, Cells, other_names
 from leafflow_tasks.labels.determinations import GBIF_COLUMNS, NAME_COLUMNS, determine
+from leafflow_tasks.labels.disputes import Dispute
 from leafflow_tasks.labels.extensions import HISTORY, MEDIA, History, Lookup, Media, Verbatim, look_up
 from leafflow_tasks.labels.extras import json_objects
 from leafflow_tasks.labels.gatherings import gathering
 from leafflow_tasks.labels.image_index import Fit, Found, ImageIndex, is_rounded
 from leafflow_tasks.labels.links import download_names
+from leafflow_tasks.storage.on_disk import DiskDict, DiskGroups, DiskList
+from leafflow_tasks.storage.spool import PART_ROWS, Spool
 from leafflow_tasks.tables.reading import find_columns, open_table
 
 _NUMBER_COLUMNS = ("catalog_number", "barcode", "specimen")
@@ -74,31 +78,31 @@ class _Record(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelMatch:
-    """The outcome of a join. `batches` reads columns of `rows`. The `headers` lack the `absent` ones.
+    """The outcome of a join. `parts` reads `rows` a few at a time. The `headers` lack the `absent` ones.
 
     `problems` are rows that were not used, and `rounded` collectors' numbers that were not. Images with
     `disputes` have no row. `missing_links` gives each link the name to save it under.
     """
 
-    batches: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
-    images_without_row: list[str]
-    rows_without_image: pa.Table
-    problems: list[str]
-    rounded: list[str]
-    disputes: dict[str, Dispute]
-    missing_links: dict[str, str]
+    parts: Callable[[], Iterator[pa.Table]]
+    images_without_row: DiskList[str]
+    rows_without_image: Spool
+    problems: DiskList[str]
+    rounded: DiskList[str]
+    disputes: Mapping[str, Dispute]
+    missing_links: Mapping[str, str]
     headers: list[str]
     absent: set[str]
 
     @cached_property
     def rows(self) -> pa.Table:
         """One for each image that has a record."""
-        return pa.Table.from_batches(self.batches(SCHEMA.names), SCHEMA)
+        return pa.concat_tables([SCHEMA.empty_table(), *self.parts()])
 
 
 def match_labels(
     path: Path,
-    images: Sequence[str],
+    images: Iterable[str],
     pattern: str | None = None,
     column: str | None = None,
     barcodes: Barcodes | None = None,
@@ -108,7 +112,7 @@ def match_labels(
     The first group of the regular expression `pattern` takes the catalogue number from a file name.
     With `column`, its cells take the place of the plant names.
     """
-    problems: list[str] = []
+    problems = DiskList[str]()
     with ExitStack() as stack:
         if is_archive(path):
             archive = stack.enter_context(open_archive(path, problems.append))
@@ -123,7 +127,7 @@ def match_labels(
         join = _Join(archive, positions, index, problems)
         settled, unmatched, links = join.run(barcodes.misnamed)
     return LabelMatch(
-        batches=settled.batches,
+        parts=settled.rows,
         images_without_row=settled.images_without_row,
         rows_without_image=unmatched,
         problems=problems,
@@ -137,7 +141,7 @@ def match_labels(
 
 class _Join:
     def __init__(
-        self, archive: Archive, positions: dict[str, int], index: ImageIndex, problems: list[str]
+        self, archive: Archive, positions: dict[str, int], index: ImageIndex, problems: DiskList[str]
     ) -> None:
         self._core, self._positions, self._index, self._problems = archive.core, positions, index, problems
         own = {self._positions.get(key) for key in _OWN_COLUMNS}
@@ -150,19 +154,24 @@ class _Join:
         if _has_occids(archive, positions):
             self._extras["occid"] = positions["id"]
         self._claims = Claims(index)
-        self._unmatched: list[pa.Table] = []
-        self._missing_links: dict[str, str | None] = {}
-        self.rounded: list[str] = []
+        self._keys_by_line = DiskGroups[int, str | None]()
+        self._missing_links = DiskDict[str | None]()
+        self.rounded = DiskList[str]()
 
-    def run(self, misnamed: Mapping[str, str]) -> tuple[Settlement, pa.Table, dict[str, str | None]]:
+    def run(self, misnamed: Mapping[str, str]) -> tuple[Settlement, Spool, Mapping[str, str | None]]:
         """Also the records that have no image, and the links that have none with their records' keys."""
         for block in self._core.blocks:
             self._join(Cells(block, self._positions))
         settled = self._claims.settle(self._core.source, self._problems.append, misnamed)
-        losers = pa.Table.from_pylist(settled.outbid, _UNMATCHED).group_by(_UNMATCHED.names).aggregate([])
-        unmatched = pa.concat_tables([*self._unmatched, losers]).sort_by("line")
-        lost = {claim["link"]: claim["key"] for claim in (*settled.outbid, *settled.unplaced)}
-        return settled, unmatched, self._missing_links | lost
+        for _, outbid in groupby(settled.outbid, lambda claim: claim.record):
+            claims = list(outbid)
+            self._keys_by_line.add(claims[0].line, claims[0].key)
+            self._missing_links.update((claim.link, claim.key) for claim in claims)
+        self._missing_links.update((claim.link, claim.key) for claim in settled.unplaced)
+        unmatched = Spool(_UNMATCHED)
+        for rows in batched(self._keys_by_line.by_key(), PART_ROWS, strict=False):
+            unmatched.append(pa.table(list(zip(*rows, strict=True)), schema=_UNMATCHED))
+        return settled, unmatched, self._missing_links
 
     def _join(self, cells: Cells) -> None:
         columns = [
@@ -170,7 +179,7 @@ class _Join:
         ]
         ids = cells.texts("id")
         determinations = self._verbatim.qualified(ids, self._history.current(cells, determine(cells)))
-        claims, lines, keys = [], [], []
+        claims, marks, offsets = [], [], []
         rows = zip(
             cells.block.lines.to_pylist(),
             map(_Record, *columns, strict=True),
@@ -184,18 +193,15 @@ class _Join:
             first = min(images, key=images.__getitem__, default=0)
             for position, (fit, link, licence) in images.items():
                 row = self._row(record, position, licence, first)
-                values = (line, record.key(), link, *row, *determinations[offset])
-                claims.append((offset, position, fit, position in numbered, position in coded, *values))
+                claims.append((line, record.key(), link, *row, *determinations[offset]))
+                marks.append((position, offset, fit, position in numbered, position in coded))
+                offsets.append(offset)
             if not images and (any(record) or determinations[offset].verbatim):
-                lines.append(line)
-                keys.append(record.key())
-        self._unmatched.append(pa.table([lines, keys], schema=_UNMATCHED))
+                self._keys_by_line.add(line, record.key())
         if claims:
-            offsets, positions, fits, by_number, by_code, *cells_of_rows = zip(*claims, strict=True)
-            taken = pa.array(offsets)
-            extra = json_objects({name: cells.block.columns[at] for name, at in self._extras.items()}, taken)
-            batch = pa.record_batch([*cells_of_rows, extra], schema=CLAIM_SCHEMA)
-            self._claims.add(batch, offsets, positions, fits, by_number, by_code)
+            others = {name: cells.block.columns[at] for name, at in self._extras.items()}
+            extra = json_objects(others, pa.array(offsets))
+            self._claims.add(pa.table([*zip(*claims, strict=True), extra], schema=CLAIM_SCHEMA), marks)
 
     def _images_of(
         self, line: int, record: _Record, media: list[Lookup]
@@ -223,7 +229,7 @@ class _Join:
             licences = {lookup.licence for lookup in media}
             _offer(images, by_number + by_code, "", licences.pop() if len(licences) == 1 else "")
         if len(images) < (len(media) or 1):
-            self._missing_links |= {lookup.link: record.key() for lookup in lookups if not lookup.found}
+            self._missing_links.update((lookup.link, record.key()) for lookup in lookups if not lookup.found)
         return images, numbered, {position for _, position in by_code}
 
     def _by_barcodes(self, record: _Record) -> Found:

@@ -1,6 +1,8 @@
 """Makes a collection's stored labels what its folders and tables say now."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import batched, chain, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,7 +10,10 @@ import pyarrow.compute as pc
 from leafflow_tasks.labels.barcodes import Barcodes, stored_barcodes
 from leafflow_tasks.labels.folders import Folders
 from leafflow_tasks.labels.links import write_links
+from leafflow_tasks.labels.matching import LabelMatch
 from leafflow_tasks.labels.tables import VALUES, Tables, read_tables
+from leafflow_tasks.storage.on_disk import DiskDict
+from leafflow_tasks.storage.spool import PART_ROWS, Rows, Spool
 from leafflow_tasks.store.catalogue import Snapshot, labels_table, snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.schemas import FORGOTTEN, LABELS, LISTING
@@ -45,32 +50,34 @@ def label_collection(
     workspace: Workspace,
     current: Snapshot,
     collection: Collection,
-    images: pa.Table,
+    images: Rows,
     added: str | None = None,
     barcodes: Barcodes | None = None,
 ) -> tuple[Collection, LabelSummary]:
     """Read the labels of the listed `images`, with the table `added`, and store them with the collection."""
-    paths, sequence = images["path"].to_pylist(), current.next_sequence()
-    barcodes = barcodes or Barcodes()
-    tables = read_tables(current, collection, paths, added, barcodes)
+    listed = images if isinstance(images, Spool) else Spool.of(completed(images, LISTING))
+    sequence, barcodes = current.next_sequence(), barcodes or Barcodes()
+    current.attach("listed_paths", listed)
+    tables = read_tables(current, collection, listed, added, barcodes)
     named = current.query(f"SELECT name, count(*) FROM ({tables.sql}) WHERE name NOT NULL GROUP BY name")
     table_names = dict(zip(*(column.to_pylist() for column in named.columns), strict=True))
-    folders = Folders(paths, collection.folder_labels, table_names)
+    folders = Folders(listed.values("path"), collection.folder_labels, table_names)
     # With a table, its records decide whether a name and a barcode conflict.
     misnamed = {} if any(layer.match for layer in tables.layers) else barcodes.misnamed
-    parts = (_with_conflicts(part, misnamed) for part in folders.rows(collection.pattern))
-    current.stage("folder_rows", LABELS, (completed(part, LABELS) for part in parts))
+    parts = folders.rows(current, listed.values("path"), collection.pattern)
+    current.stage(
+        "folder_rows", LABELS, (completed(_with_conflicts(part, misnamed), LABELS) for part in parts)
+    )
     # Only now, so that a mistyped option is not remembered.
     collection = tables.remembered_by(collection, sequence)
     collection.save(workspace)
-    passed_over = current.query(
-        """SELECT path FROM files SEMI JOIN listed USING (path, size, stamp)
+    passed_over = current.spool(
+        """SELECT path FROM files SEMI JOIN listed_paths USING (path, size, stamp)
            WHERE collection = $name AND reason = $reason""",
-        listed=completed(images, LISTING),
         name=collection.name,
         reason=FORGOTTEN,
     )
-    current.stage("passed_over", passed_over.schema, [passed_over])
+    current.attach("passed_over", passed_over)
     wanted = {
         origin: f"FROM {rows} ANTI JOIN passed_over USING (path)"
         for origin, rows in (("folder", "folder_rows"), ("table", f"({_beside_folders(tables, folders)})"))
@@ -86,11 +93,16 @@ def label_collection(
 
 
 def label_by_barcodes(
-    workspace: Workspace, collection: Collection, images: pa.Table, known: Barcodes, first: LabelSummary
+    workspace: Workspace,
+    collection: Collection,
+    images: Spool,
+    readings: Spool,
+    known: Barcodes,
+    first: LabelSummary,
 ) -> LabelSummary:
     """Label the `images` again if the sheets that have been read since the `first` time have more to say."""
     with snapshot(workspace) as current:
-        if (barcodes := stored_barcodes(workspace, current, collection, images)) == known:
+        if (barcodes := stored_barcodes(current, collection, images, readings)) == known:
             return first
         summary = label_collection(workspace, current, collection, images, barcodes=barcodes)[1]
     summary.remarks += [remark for remark in first.remarks if remark.startswith(_DROPPED)]
@@ -98,7 +110,7 @@ def label_by_barcodes(
     return summary
 
 
-def _with_conflicts(rows: pa.Table, misnamed: dict[str, str]) -> pa.Table:
+def _with_conflicts(rows: pa.Table, misnamed: Mapping[str, str]) -> pa.Table:
     if not misnamed:
         return rows
     rival = pa.array(map(misnamed.get, rows["path"].to_pylist()), pa.string())
@@ -121,7 +133,7 @@ def _store(
     workspace: Workspace, current: Snapshot, collection: Collection, wanted: dict[str, str], sequence: int
 ) -> int:
     """Append the rows that differ from the stored ones, and empty rows for those that have gone."""
-    table, files, changed = labels_table(workspace), [], []
+    table, files, changed = labels_table(workspace), [], Spool(pa.schema({"path": pa.string()}))
     for origin, rows in wanted.items():
         parts = current.parts(
             f"""WITH stored AS MATERIALIZED (
@@ -139,9 +151,9 @@ def _store(
         for part in filter(len, parts):
             constants = {"collection": collection.name, "origin": origin, "sequence": sequence}
             files.append(table.write_file(completed(part, LABELS, **constants)))
-            changed += part["path"].chunks
+            changed.append(part.select(["path"]))
     table.commit(files)
-    return len(pa.chunked_array(changed, pa.string()).unique())
+    return current.count("SELECT DISTINCT path FROM changed", changed=changed)
 
 
 def _origins(current: Snapshot, tables: Tables) -> dict[str, int]:
@@ -158,27 +170,33 @@ def _origins(current: Snapshot, tables: Tables) -> dict[str, int]:
 def _report(
     workspace: Workspace, current: Snapshot, collection: Collection, tables: Tables, summary: LabelSummary
 ) -> None:
-    without_row = current.query(
+    without_row = current.spool(
         f"""SELECT path AS key FROM listed_paths
             ANTI JOIN (FROM ({tables.sql}) WHERE coalesce(conflict, 'history') = 'history') USING (path)
             ORDER BY path"""
     )
-    faults, unmatched, links = [], [], dict[str, str]()
-    for layer in tables.layers:
-        if match := layer.match:
-            for problem, lines in (("row not used", match.problems), ("number not used", match.rounded)):
-                faults.append(
-                    completed(pa.table({"key": lines}), _FINDINGS, problem=problem, table=layer.name)
-                )
-                summary.problems = (summary.problems + lines)[:_PROBLEMS_SHOWN]
-            rows = match.rows_without_image
-            unmatched.append(completed(rows, _FINDINGS, problem="row has no image", table=layer.name))
-            links |= match.missing_links
-    summary.images_without_row, summary.rows_without_image = len(without_row), sum(map(len, unmatched))
-    findings = [*faults, completed(without_row, _FINDINGS, problem="image has no row"), *unmatched]
+    matches = {layer.name: layer.match for layer in tables.layers if layer.match}
+    faults = chain.from_iterable(chain(match.problems, match.rounded) for match in matches.values())
+    summary.problems = list(islice(faults, _PROBLEMS_SHOWN))
+    summary.images_without_row = len(without_row)
+    summary.rows_without_image = sum(len(match.rows_without_image) for match in matches.values())
+    links = DiskDict(link for match in matches.values() for link in match.missing_links.items())
     report = workspace.root / f"reports/{collection.name}-unmatched.csv"
     listed = workspace.root / f"reports/{collection.name}-missing-links.txt"
+    batches = (batch for part in _findings(matches, without_row) for batch in part.to_batches())
     with report.writing() as stream:
-        write_table(pa.concat_tables(findings), stream, ".csv")
+        write_table(pa.RecordBatchReader.from_batches(_FINDINGS, batches), stream, ".csv")
     write_links(links, listed)
     summary.report, summary.missing_images, summary.missing_links = report.uri, len(links), listed.uri
+
+
+def _findings(matches: Mapping[str, LabelMatch], without_row: Spool) -> Iterator[pa.Table]:
+    for table, match in matches.items():
+        for problem, lines in (("row not used", match.problems), ("number not used", match.rounded)):
+            for some in batched(lines, PART_ROWS, strict=False):
+                yield completed(pa.table({"key": some}), _FINDINGS, problem=problem, table=table)
+    for part in without_row.parts():
+        yield completed(part, _FINDINGS, problem="image has no row")
+    for table, match in matches.items():
+        for part in match.rows_without_image.parts():
+            yield completed(part, _FINDINGS, problem="row has no image", table=table)

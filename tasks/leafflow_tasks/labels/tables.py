@@ -1,8 +1,9 @@
 """A collection's label tables: which of them count, and what they say when laid over each other."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import batched
 
 import pyarrow as pa
@@ -10,9 +11,9 @@ import pyarrow.compute as pc
 
 from leafcore.errors import InputError
 from leafflow_tasks.labels.barcodes import Barcodes
-from leafflow_tasks.labels.claims import SCHEMA
 from leafflow_tasks.labels.columns import COLUMNS
 from leafflow_tasks.labels.matching import LabelMatch, match_labels
+from leafflow_tasks.storage.spool import PART_ROWS, Spool
 from leafflow_tasks.storage.uris import locate, stored
 from leafflow_tasks.store.catalogue import Snapshot
 from leafflow_tasks.store.collections import Collection
@@ -23,7 +24,6 @@ from leafflow_tasks.tables.rows import completed
 VALUES = (*NAME_COLUMNS, "certain", *RECORD_COLUMNS, *CLAIM_COLUMNS)
 EARLIER = "tables given to an earlier release"
 _ROWS = pa.schema(map(LABELS.field, ("path", *VALUES)))
-_BATCHES_AT_ONCE = 4
 # A new export of a database lacks a few of the last one's rows. A list of amendments lacks most.
 _NEW_EDITION = 0.9
 _FEWEST_OF_AN_EDITION = 5
@@ -73,7 +73,7 @@ class Tables:
 
 def read_labels(
     uri: str,
-    paths: list[str],
+    paths: Iterable[str],
     pattern: str | None,
     column: str | None = None,
     barcodes: Barcodes | None = None,
@@ -97,17 +97,17 @@ def read_column(table: str, paths: list[str], pattern: str | None, column: str) 
 
 
 def read_tables(
-    current: Snapshot, collection: Collection, paths: list[str], added: str | None, barcodes: Barcodes
+    current: Snapshot, collection: Collection, images: Spool, added: str | None, barcodes: Barcodes
 ) -> Tables:
-    """Read all that the collection remembers, and the one `added` over them, as they are now."""
+    """Read all that the collection remembers, and the one `added` over them, as they are now.
+
+    `current` must have the `images` as its view `listed_paths`.
+    """
     uris = [uri for uri in collection.tables if uri != added] + ([added] if added else [])
     missing = [uri for uri in uris if uri != added and not stored(uri).exists()]
-    listed = pa.table({"path": pa.array(paths, pa.string())})
-    current.stage("listed_paths", listed.schema, [listed])
+    read = partial(read_labels, pattern=collection.pattern, barcodes=barcodes)
     layers = [
-        _staged(
-            current, uri, f"table_{number}", read_labels(uri, paths, collection.pattern, barcodes=barcodes)
-        )
+        _staged(current, uri, f"table_{number}", read(uri, images.values("path")))
         for number, uri in enumerate(uris)
         if uri not in missing
     ]
@@ -130,19 +130,18 @@ def read_tables(
 
 def _staged(current: Snapshot, uri: str, view: str, match: LabelMatch) -> Layer:
     def parts() -> Iterator[pa.Table]:
-        for some in batched(match.batches(SCHEMA.names), _BATCHES_AT_ONCE, strict=False):
-            rows = pa.Table.from_batches(some).rename_columns({"image": "path"})
+        for part in match.parts():
+            rows = part.rename_columns({"image": "path"})
             conflict = pc.if_else(rows["rival"].is_valid(), "history", None)
             yield completed(rows.append_column("conflict", conflict), _ROWS)
-        disputed = [
-            {"path": path, "conflict": kind, "rival": text} for path, (kind, text) in match.disputes.items()
-        ]
-        yield pa.Table.from_pylist(disputed, _ROWS)
+        for some in batched(match.disputes.items(), PART_ROWS, strict=False):
+            disputed = [{"path": path, "conflict": kind, "rival": text} for path, (kind, text) in some]
+            yield pa.Table.from_pylist(disputed, _ROWS)
 
     current.stage(view, _ROWS, parts())
-    # The rows are on disk now, and a large archive's take much memory.
-    lean = replace(match, batches=lambda _: iter(()))
-    with_image = current.query(f"SELECT count(*) FROM {view}")[0][0].as_py()
+    # So that the disk does not hold a large archive's rows twice.
+    lean = replace(match, parts=lambda: iter(()))
+    with_image = current.count(f"FROM {view}")
     return Layer(uri, view, with_image + len(match.rows_without_image), _facts(match.headers), lean)
 
 
@@ -157,12 +156,12 @@ def _stored(current: Snapshot, collection: Collection, until: int = 2**62) -> La
         f"""SELECT unnest(json_keys(extra)) FROM {view}
             UNION SELECT 'occurrenceID' FROM {view} WHERE occurrence_id NOT NULL"""
     )
-    size = current.query(
-        """SELECT count(*) FROM labels SEMI JOIN catalogue USING (collection, path)
+    size = current.count(
+        """FROM labels SEMI JOIN catalogue USING (collection, path)
            WHERE collection = $name AND origin = 'table' AND coalesce(verbatim, specimen) NOT NULL""",
         name=collection.name,
     )
-    return Layer(EARLIER, view, size[0][0].as_py(), _facts(headers[0].to_pylist()))
+    return Layer(EARLIER, view, size, _facts(headers[0].to_pylist()))
 
 
 def _facts(headers: Sequence[str]) -> frozenset[str]:

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-
 from leafcore.arrays import Array
 from leafflow_tasks.ingest.applying import Applied
 from leafflow_tasks.reports.page import render
 from leafflow_tasks.reports.sheets import draw_sheets
 from leafflow_tasks.reports.thumbnails import as_uris, outlined, thumbnails
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.workspace import Workspace
@@ -42,9 +41,9 @@ def write_ingest_report(
     collection: Collection,
     result: dict[str, Any],
     worst: WorstMasks,
-    read: pa.ChunkedArray,
+    read: list[Spool],
 ) -> str:
-    """`read` has the sources that this ingest looked at."""
+    """`read` have the `source` of each sheet that this ingest looked at."""
     with snapshot(workspace) as current:
         species = current.query(
             """SELECT coalesce(name, '(no label)') AS species, count(*) AS images FROM images

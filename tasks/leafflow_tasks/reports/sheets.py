@@ -16,11 +16,17 @@ from leafcore.images.morphology import to_complex
 from leafcore.images.strips import Strip
 from leafflow_tasks.reports.page import render
 from leafflow_tasks.reports.thumbnails import draw_outlines, jpeg_uri, write_number
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.features import content_key
-from leafflow_tasks.store.sheets import stage_leaves, stage_readings
+from leafflow_tasks.store.sheets import (
+    leaves_table,
+    readings_table,
+    rows_of_few,
+    stage_readings,
+)
 from leafflow_tasks.store.workspace import Workspace
 
 MOST_DRAWN = 60
@@ -41,31 +47,34 @@ class DrawnSheet:
     leaves: int | None
 
 
-def draw_sheets(workspace: Workspace, collection: Collection, sources: pa.ChunkedArray) -> list[DrawnSheet]:
-    """Those of the `sources` that have been read or, of very many, an even sample."""
+def draw_sheets(workspace: Workspace, collection: Collection, looked_at: Sequence[Spool]) -> list[DrawnSheet]:
+    """Those with a `source` in `looked_at` that have been read or, of very many, an even sample."""
+    sources = (part for rows in looked_at for part in rows.parts(["source"]))
     with snapshot(workspace) as current:
-        stage_readings(workspace, current)
-        stage_leaves(workspace, current, collection.parsed_recipe)
-        sheets = current.query(
-            """WITH shown AS (
-                   FROM catalogue SEMI JOIN wanted USING (source) SEMI JOIN readings USING (sha256)
-                   WHERE collection = $name ORDER BY hash(source) LIMIT $most)
-               SELECT source, sha256, barcodes, ruler_pixels_per_mm, centimetres, leaves
-               FROM shown JOIN readings USING (sha256) LEFT JOIN found_leaves USING (key)
-               WHERE barcodes NOT NULL ORDER BY source""",
-            wanted=pa.table({"source": sources}),
+        stage_readings(workspace, current, [])
+        shown = current.query(
+            """FROM (SELECT source, sha256, key FROM catalogue
+                     SEMI JOIN wanted USING (source) SEMI JOIN readings USING (sha256)
+                     WHERE collection = $name ORDER BY hash(source) LIMIT $most) ORDER BY source""",
+            wanted=Spool(pa.schema({"source": pa.string()}), sources),
             name=collection.name,
             most=MOST_DRAWN,
         )
-    return [drawn for sheet in sheets.to_pylist() if (drawn := _draw(sheet))]
+    columns = ["barcodes", "ruler_pixels_per_mm", "centimetres"]
+    readings = rows_of_few(readings_table(workspace), shown["sha256"], columns)
+    leaves = rows_of_few(leaves_table(workspace, collection.parsed_recipe), shown["key"], ["leaves"])
+    sheets = (
+        sheet | readings[sheet["sha256"]] | leaves.get(sheet["key"], {"leaves": None})
+        for sheet in shown.to_pylist()
+        if readings.get(sheet["sha256"], {}).get("barcodes") is not None
+    )
+    return [drawn for sheet in sheets if (drawn := _draw(sheet))]
 
 
-def write_leaves_report(workspace: Workspace, searched: Sequence[tuple[Collection, list[str]]]) -> str:
+def write_leaves_report(workspace: Workspace, searched: Sequence[tuple[Collection, Spool]]) -> str:
     """A page of the sheets whose leaves have just been found."""
     drawn = [
-        sheet
-        for collection, sources in searched
-        for sheet in draw_sheets(workspace, collection, pa.chunked_array([sources], pa.string()))
+        sheet for collection, sources in searched for sheet in draw_sheets(workspace, collection, [sources])
     ]
     report = workspace.new_report("leaves")
     report.write(render("leaves.html", sheets=drawn, searched=sum(len(sources) for _, sources in searched)))

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from leafflow_tasks.storage.delta import AppendOnlyTable
+from leafflow_tasks.storage.spool import PART_ROWS, Spool
 from leafflow_tasks.store.schemas import (
     CATALOGUE,
     CLAIM_COLUMNS,
@@ -45,13 +47,13 @@ _RECORDED = ", ".join(
 )
 
 
-def _latest(view: str, rows: str, keys: str, among: str) -> str:
-    """The last row for each key. Only keys that repeat are ranked, so that the rest take no memory."""
+def _one_each(view: str, rows: str, keys: str, among: str = "true", order: str = "sequence DESC") -> str:
+    """The first row in `order` for each key. Only keys that repeat are ranked, so the rest take no memory."""
     return f"""
-        CREATE TABLE outdated_{view} AS SELECT place FROM placed_{rows}
+        CREATE OR REPLACE TABLE outdated_{view} AS SELECT place FROM placed_{rows}
         SEMI JOIN (SELECT hash({keys}) AS id FROM {rows} WHERE {among} GROUP BY id HAVING count(*) > 1)
-        ON id = hash({keys}) QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY sequence DESC) > 1;
-        CREATE VIEW {view} AS
+        ON id = hash({keys}) QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY {order}) > 1;
+        CREATE OR REPLACE VIEW {view} AS
         SELECT * EXCLUDE (place) FROM placed_{rows} ANTI JOIN outdated_{view} USING (place) WHERE {among};"""
 
 
@@ -65,8 +67,8 @@ def _labelled(files: str, labels: str) -> str:
 
 
 _VIEWS = f"""
-{_latest("last_seen", "catalogue_rows", "collection, path", "collection NOT NULL")}
-{_latest("labels", "label_rows", "collection, origin, path", "origin IN ('folder', 'table')")}
+{_one_each("last_seen", "catalogue_rows", "collection, path", "collection NOT NULL")}
+{_one_each("labels", "label_rows", "collection, origin, path", "origin IN ('folder', 'table')")}
 CREATE VIEW files AS FROM last_seen WHERE NOT removed;
 CREATE VIEW catalogue AS FROM files WHERE reason IS DISTINCT FROM '{FORGOTTEN}';
 
@@ -117,30 +119,50 @@ def labels_table(workspace: Workspace) -> AppendOnlyTable:
 class Snapshot:
     """SQL over the views above, as they were when the snapshot was taken."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
-        self._connection, self._folder, self._taken = connection, folder, time.time_ns() // 1000
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection, self._taken = connection, time.time_ns() // 1000
+        self._staged: dict[str, Spool] = {}
 
     def stage(self, view: str, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
         """Make a view of more rows than memory should hold."""
-        with pq.ParquetWriter(file := self._folder / f"{view}.parquet", schema, compression="lz4") as writer:
-            for part in parts:
-                writer.write_table(part)
-        self._connection.read_parquet(glob.escape(str(file)), hive_partitioning=False).create_view(view)
+        self.attach(view, Spool(schema, parts))
 
-    def parts(self, sql: str, **parameters: object) -> Iterator[pa.Table]:
+    def attach(self, view: str, rows: Spool, distinct: str | None = None) -> None:
+        """Make a view of the rows, or of the first one for each value of the column `distinct`."""
+        self._staged[view] = rows
+        _create_views(self._connection, f"all_{view}" if distinct else view, [rows.path])
+        if distinct:
+            self._connection.execute(_one_each(view, f"all_{view}", distinct, order="place"))
+
+    def parts(self, sql: str, **inputs: object) -> Iterator[pa.Table]:
         """The rows of a query, some at a time. No other query may run meanwhile."""
-        return map(pa.table, self._connection.sql(sql, params=parameters).to_arrow_reader(_BATCH_ROWS // 2))
+        with self._running(sql, inputs) as result:
+            yield from map(pa.table, result.to_arrow_reader(PART_ROWS))
+
+    def spool(self, sql: str, **inputs: object) -> Spool:
+        """`query` for a result that grows with the collection."""
+        with self._running(sql, inputs) as result:
+            reader = result.to_arrow_reader(PART_ROWS)
+            return Spool(reader.schema, map(pa.table, reader))
 
     def query(self, sql: str, **inputs: object) -> pa.Table:
-        """Arrow tables among `inputs` become tables of that name, and other values `$name` parameters."""
+        """Tables and spools among `inputs` become tables of that name, and others `$name` parameters."""
+        with self._running(sql, inputs) as result:
+            return result.to_arrow_table(_BATCH_ROWS)
+
+    def count(self, sql: str, **inputs: object) -> int:
+        """How many rows the query has."""
+        return int(self.query(f"SELECT count(*) FROM ({sql})", **inputs)[0][0].as_py())
+
+    @contextmanager
+    def _running(self, sql: str, inputs: dict[str, Any]) -> Iterator[duckdb.DuckDBPyRelation]:
         tables = {name: value for name, value in inputs.items() if hasattr(value, "schema")}
-        parameters = {name: value for name, value in inputs.items() if name not in tables}
         for name, table in tables.items():
-            self._connection.register(name, table)
-        rows = self._connection.sql(sql, params=parameters).to_arrow_table(_BATCH_ROWS)
+            rows = _read_files(self._connection, [table.path]) if isinstance(table, Spool) else table
+            self._connection.register(name, rows)
+        yield self._connection.sql(sql, params={name: inputs[name] for name in inputs if name not in tables})
         for name in tables:
             self._connection.unregister(name)
-        return rows
 
     def next_sequence(self) -> int:
         """The snapshot's time in microseconds, but later than every stored row even if a clock went back."""
@@ -167,14 +189,20 @@ def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
             for view, table in tables.items():
                 # The empty file brings the columns that those of earlier releases lack.
                 pq.write_table(table.schema.empty_table(), empty := f"{folder}/{view}.parquet")
-                files = list(map(glob.escape, [empty, *table.local_files(Path(folder, view))]))
-                rows = connection.read_parquet(files, hive_partitioning=False, union_by_name=True)
-                rows.create_view(view)
-                rows.project("*, (file_index::BIGINT << 32) + file_row_number AS place").create_view(
-                    f"placed_{view}"
-                )
+                _create_views(connection, view, [empty, *table.local_files(Path(folder, view))])
             connection.execute(_VIEWS)
-            yield Snapshot(connection, Path(folder))
+            yield Snapshot(connection)
+
+
+def _read_files(connection: duckdb.DuckDBPyConnection, files: list[str]) -> duckdb.DuckDBPyRelation:
+    return connection.read_parquet(list(map(glob.escape, files)), hive_partitioning=False, union_by_name=True)
+
+
+def _create_views(connection: duckdb.DuckDBPyConnection, view: str, files: list[str]) -> None:
+    """`view`, and `placed_view`, in which `place` tells the rows apart and gives their order."""
+    rows = _read_files(connection, files)
+    rows.create_view(view)
+    rows.project("*, (file_index::BIGINT << 32) + file_row_number AS place").create_view(f"placed_{view}")
 
 
 def same_file(place: str = "source") -> str:
@@ -185,20 +213,22 @@ def same_file(place: str = "source") -> str:
     )
 
 
-def with_hashes(current: Snapshot, images: pa.Table, collection: str | None = None) -> pa.Table:
-    """Add the `sha256` and `key` of each file that has been hashed since it last changed.
+HASHES_OF_LISTED = f"""
+    SELECT row, sha256, key FROM placed_catalogue_rows JOIN (
+        SELECT row, arg_max(place, sequence) AS place FROM (
+            SELECT row, place, key, sequence FROM listed JOIN placed_catalogue_rows seen ON {same_file()}
+            UNION ALL
+            SELECT row, place, key, sequence FROM listed JOIN placed_catalogue_rows seen
+            ON {same_file("path")} AND collection = $name AND listed.source != seen.source)
+        WHERE key NOT NULL GROUP BY row) USING (place)"""
+"""SQL for the `row`, `sha256` and `key` of each `listed` file that has been hashed since it last changed.
 
-    The files of a `collection` are also known by their path in it, so that it can move unread.
-    """
-    hashed = current.query(
-        f"""SELECT DISTINCT ON (row) row, sha256, key FROM (
-                SELECT row, sha256, key, sequence FROM listed JOIN catalogue_rows seen ON {same_file()}
-                UNION ALL
-                SELECT row, sha256, key, sequence FROM listed JOIN catalogue_rows seen
-                ON {same_file("path")} AND collection = $name AND listed.source != seen.source)
-            WHERE key NOT NULL ORDER BY row, sequence DESC""",
-        listed=numbered(images),
-        name=collection,
-    )
+The files of the collection `$name` are also known by their path in it, so that it can move unread.
+"""
+
+
+def with_hashes(current: Snapshot, images: pa.Table) -> pa.Table:
+    """Add the `sha256` and `key` of each file that has been hashed since it last changed."""
+    hashed = current.query(HASHES_OF_LISTED, listed=numbered(images), name=None)
     hashed = rows_matching(np.arange(len(images)), hashed["row"], hashed)
     return images.append_column("sha256", hashed["sha256"]).append_column("key", hashed["key"])

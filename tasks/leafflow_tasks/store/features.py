@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -17,9 +17,12 @@ from leafcore.extraction import Extraction
 from leafcore.images.copies import SIGNATURE_BYTES
 from leafcore.recipes import Recipe, parse_recipe
 from leafflow_tasks.storage.delta import AppendOnlyTable, DataFile
+from leafflow_tasks.store.known_keys import KnownKeys
+from leafflow_tasks.store.parts import scan_parts
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import completed
 
+_KEYS_AT_ONCE = 500_000
 _ABOUT = {
     "key": pa.string(),
     "sha256": pa.string(),
@@ -199,11 +202,11 @@ def _unpickled_store(workspace: Workspace, document: str) -> FeatureStore:
 class FeatureWriter:
     """Commits workers' files so that the store holds each key once, whoever else is writing.
 
-    `keys` is a sorted `key_array` of the store as it was last seen, and `added` counts those put there.
+    `keys` are those of the store as it was last seen, and `added` counts those put there.
     """
 
     def __init__(self, store: FeatureStore) -> None:
-        self.keys, self.added = key_array([]), 0
+        self.keys, self.added = KnownKeys(), 0
         self._table = store.table
         self._seen: set[str] = set()
         self._catch_up(self._table.files())
@@ -222,14 +225,14 @@ class FeatureWriter:
 
         if written:
             self._table.commit_chosen(choose)
-            self._note({file.name: keys for file, keys in chosen.items()})
+            self._note((file.name, keys) for file, keys in chosen.items())
             self.added += sum(file.rows for file in chosen)
 
     def _new_rows(self, written: Mapping[DataFile, Array]) -> Iterator[tuple[DataFile, Array]]:
         keys = np.concatenate(list(written.values()))
         new = np.zeros(len(keys), bool)
         new[np.unique(keys, return_index=True)[1]] = True
-        new &= positions(self.keys, keys) < 0
+        new &= ~self.keys.has(keys.astype(str).tolist())
         ends = np.cumsum([file.rows for file in written])
         for (file, own), kept in zip(written.items(), np.split(new, ends[:-1]), strict=True):
             if kept.all():
@@ -239,12 +242,21 @@ class FeatureWriter:
                 yield self._table.write_file(rows.filter(kept)), own[kept]
 
     def _catch_up(self, files: Mapping[str, int]) -> None:
+        self._seen.intersection_update(files)
         unseen = {name: size for name, size in files.items() if name not in self._seen}
-        self._note({name: key_array(rows["key"]) for name, rows in self._table.scan(["key"], unseen)})
+        self._note((name, key_array(rows["key"])) for name, rows in scan_parts(self._table, ["key"], unseen))
 
-    def _note(self, keys_by_file: Mapping[str, Array]) -> None:
-        if keys_by_file:
-            keys = np.unique(np.concatenate(list(keys_by_file.values())))
-            keys = keys[positions(self.keys, keys) < 0]
-            self.keys = np.insert(self.keys, np.searchsorted(self.keys, keys), keys)
-            self._seen.update(keys_by_file)
+    def _note(self, keys_by_file: Iterable[tuple[str, Array]]) -> None:
+        waiting: dict[str, Array] = {}
+        count = 0
+        for name, keys in keys_by_file:
+            waiting[name], count = keys, count + len(keys)
+            if count >= _KEYS_AT_ONCE:
+                self._add(waiting)
+                waiting, count = {}, 0
+        if waiting:
+            self._add(waiting)
+
+    def _add(self, keys_by_file: Mapping[str, Array]) -> None:
+        self.keys.add(np.concatenate(list(keys_by_file.values())))
+        self._seen.update(keys_by_file)

@@ -12,6 +12,8 @@ LISTING = pa.schema(
         "mask_stamp": pa.string(),
     }
 )
+LISTED = LISTING.append(pa.field("row", pa.int64()))
+"""With the order of the listing, which SQL does not keep."""
 CATALOGUE = pa.schema(
     [
         ("collection", pa.string()),

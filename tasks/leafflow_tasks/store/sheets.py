@@ -2,14 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leafcore.recipes import Recipe
 from leafcore.shape.traits import BLADE_TRAITS, POSITION
 from leafcore.sheets import LEAVES_VERSION, READING_VERSION
 from leafflow_tasks.storage.delta import AppendOnlyTable
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.store.catalogue import Snapshot
+from leafflow_tasks.store.parts import scan_parts
 from leafflow_tasks.store.workspace import Workspace
 
 # The x and y of each, in the upright original.
@@ -54,25 +58,35 @@ def leaves_table(workspace: Workspace, recipe: Recipe) -> AppendOnlyTable:
     return AppendOnlyTable(workspace.root / f"sheets/leaves-{digest}", LEAVES)
 
 
+def spool_columns(table: AppendOnlyTable, columns: Sequence[str]) -> Spool:
+    """Two runs at once may both have stored an image, so its row may be there twice."""
+    schema = pa.schema(map(table.schema.field, columns))
+    return Spool(schema, (rows for _, rows in scan_parts(table, columns)))
+
+
 def stage_readings(workspace: Workspace, current: Snapshot, columns: Sequence[str] = READINGS.names) -> None:
     """Make the view `readings`, with those columns and a row for each `sha256`."""
-    _stage(current, "readings", readings_table(workspace), list(dict.fromkeys(["sha256", *columns])))
+    rows = spool_columns(readings_table(workspace), list(dict.fromkeys(["sha256", *columns])))
+    current.attach("readings", rows, distinct="sha256")
 
 
 def stage_leaves(workspace: Workspace, current: Snapshot, recipe: Recipe) -> None:
     """Make the view `found_leaves`, with a row for each `key`. It lacks the cut-outs."""
-    _stage(current, "found_leaves", leaves_table(workspace, recipe), ["key", "leaves", "fault"])
+    rows = spool_columns(leaves_table(workspace, recipe), ["key", "leaves", "fault"])
+    current.attach("found_leaves", rows, distinct="key")
 
 
-def _stage(current: Snapshot, view: str, table: AppendOnlyTable, columns: list[str]) -> None:
-    """Two runs at once may both have stored an image."""
-    seen: set[int] = set()
-
-    def unseen(rows: pa.Table) -> pa.Table:
-        marks = [int(key[:16], 16) for key in rows[0].to_pylist()]
-        firsts = {mark: at for at, mark in reversed(list(enumerate(marks))) if mark not in seen}
-        seen.update(firsts)
-        return rows.take(pa.array(sorted(firsts.values()), pa.int64()))
-
-    schema = pa.schema(map(table.schema.field, columns))
-    current.stage(view, schema, (unseen(rows) for _, rows in table.scan_singly(columns)))
+def rows_of_few(table: AppendOnlyTable, wanted: pa.ChunkedArray, columns: Sequence[str]) -> dict[str, Any]:
+    """The rows whose first column is `wanted`, by it. Only the files that have some are read further."""
+    identity, files = table.schema.names[0], table.files()
+    is_wanted = pc.field(identity).isin(wanted.combine_chunks())
+    holding = {
+        name: files[name]
+        for name, rows in scan_parts(table, [identity], files)
+        if len(rows.filter(is_wanted))
+    }
+    found: dict[str, Any] = {}
+    for _, rows in scan_parts(table, [identity, *columns], holding):
+        for row in rows.filter(is_wanted).to_pylist():
+            found.setdefault(row[identity], row)
+    return found

@@ -65,7 +65,9 @@ def test_images_match_through_media_associated_media_or_catalogue_number(match, 
         "A3.jpg": ("3", "Acer", "CC-BY-NC"),
     }
     assert found.missing_links == {f"{SITE}/lost%20two.jpg": "lost two.jpg", f"{SITE}/four.jpg": "four.jpg"}
-    assert found.rows_without_image.to_pylist() == [{"line": 5 if layout == CSV else 4, "key": "A4"}]
+    assert found.rows_without_image.slice(0, 99).to_pylist() == [
+        {"line": 5 if layout == CSV else 4, "key": "A4"}
+    ]
     assert found.problems == []
 
 
@@ -181,7 +183,7 @@ def test_lines_are_counted_across_blocks(match, monkeypatch):
     found = match(archive(Occurrence=text), ["A1.jpg", "A7.jpg"])
     lines = {row.split(",")[1]: n for n, row in enumerate(text.splitlines(), 1) if ",A" in row}
     del lines["A1"], lines["A7"]
-    assert {row["key"]: row["line"] for row in found.rows_without_image.to_pylist()} == lines
+    assert {row["key"]: row["line"] for row in found.rows_without_image.slice(0, 99).to_pylist()} == lines
     assert [json.loads(row["extra"])["locality"] for row in found.rows.to_pylist()] == ['a "b"c', 'a "b"\nc']
     assert found.problems == []
 
@@ -235,7 +237,7 @@ def test_a_zip_cannot_expand_without_bound(match, monkeypatch):
 def test_a_file_named_over_and_over_is_read_once(match):
     location = "<location>Occurrence.txt</location>"
     files = edited(PLAIN, location, location * 3)
-    assert match(files, []).rows_without_image.num_rows == 1
+    assert len(match(files, []).rows_without_image) == 1
 
 
 def test_a_half_downloaded_zip_is_named(tmp_path):

@@ -2,6 +2,8 @@ import pytest
 
 from leafflow_tasks.labels.folder_levels import choose_levels
 from leafflow_tasks.labels.folders import Folders
+from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.workspace import Workspace
 
 OAK, WILLOW = "Quercus robur", "Salix alba"
 
@@ -86,8 +88,10 @@ def test_a_depth_settles_what_is_unclear_and_can_make_classes_of_descriptions():
     assert classes(*folders, setting=2) == ["V01", "V02", WILLOW, "healthy"]
 
 
-def test_a_doubtful_folder_is_a_doubtful_label():
-    [rows] = Folders(["Salix cf alba/1.jpg", "Salix alba or caprea/1.jpg"], "auto", {}).rows(None)
+def test_a_doubtful_folder_is_a_doubtful_label(tmp_path):
+    paths = ["Salix cf alba/1.jpg", "Salix alba or caprea/1.jpg"]
+    with snapshot(Workspace.create(str(tmp_path))) as current:
+        [rows] = Folders(paths, "auto", {}).rows(current, paths, None)
     assert (rows["name"].to_pylist(), rows["certain"].to_pylist()) == ([WILLOW] * 2, [False] * 2)
 
 

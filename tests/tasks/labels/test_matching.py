@@ -50,7 +50,7 @@ def test_a_row_brings_all_that_it_says(match):
         "determined": None,
     }
     assert found.images_without_row == ["009.jpg"]
-    assert found.rows_without_image.to_pylist() == [{"line": 3, "key": "008"}]
+    assert found.rows_without_image.slice(0, 99).to_pylist() == [{"line": 3, "key": "008"}]
     assert found.absent == {"record_id"}
     assert (found.problems, found.missing_links) == ([], {})
 
@@ -102,7 +102,7 @@ def test_a_catalogue_number_finds_its_image(match, number, image):
 def test_the_exact_number_beats_a_respelt_one(match):
     found = match("barcode,species\n007,V01\n7,V02\n07,V03\n", ["7.jpg", "007.jpg"])
     assert column(found, "name") == {"007.jpg": "V01", "7.jpg": "V02"}
-    assert found.rows_without_image.to_pylist() == [{"line": 4, "key": "07"}]
+    assert found.rows_without_image.slice(0, 99).to_pylist() == [{"line": 4, "key": "07"}]
 
 
 @pytest.mark.parametrize("table", ["barcode,species\nABC1,V01\n", "file,species\nABC1.jpg,V01\n"])
@@ -177,7 +177,7 @@ def test_rows_that_disagree_label_nothing_and_rows_that_agree_count_once(match, 
 def test_a_damaged_row_costs_no_other(match, later):
     found = match(f'file,species\n1,V01,x\n5,V05\n2,"V02\n3,V03\n{later}\n', ["1.jpg", "2.jpg", "3.jpg"])
     assert found.images_without_row == ["1.jpg", "2.jpg"]
-    assert found.rows_without_image["line"].to_pylist() == [3, 6]
+    assert list(found.rows_without_image.values("line")) == [3, 6]
     assert [problem.split(":")[0] for problem in found.problems] == [
         "labels.csv, line 2",
         "labels.csv, line 4",

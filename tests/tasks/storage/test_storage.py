@@ -86,7 +86,7 @@ def test_listing_passes_over_loops_pipes_and_undecodable_names(tmp_path):
     os.mkfifo(tmp_path / "pipe.jpg")
     (tmp_path / os.fsdecode(b"latin-\xe9.jpg")).touch()
     listing = list_images(locate(tmp_path))
-    assert listing.images["path"].to_pylist() == ["a.jpg"]
+    assert list(listing.images.values("path")) == ["a.jpg"]
     assert listing.unnameable == [f"{tmp_path}/latin-\\xe9.jpg"]
 
 

@@ -1,0 +1,52 @@
+"""What all work on batches of images shares: trying again with care, and committing as batches finish."""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+
+from leafcore.errors import LeafflowError
+from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.retries import patience
+
+_COMMIT_SECONDS = 3.0
+
+
+def quickly_or_carefully[Result](
+    scratch: Location, number: int, quickly: Callable[[], Result], carefully: Callable[[], Result]
+) -> Result:
+    """On a worker, for the batch that begins at row `number`. `carefully` must outlive any image."""
+    # The mark outlives a worker that dies, and so tells the next attempt to be careful.
+    if not (scratch / f"started-{number}").create(b""):
+        return carefully()
+    try:
+        return quickly()
+    except LeafflowError, OSError:
+        raise
+    except Exception:
+        # Some image broke a library in a way that nobody foresaw. The sandbox finds out which.
+        return carefully()
+
+
+def commit_as_finished[Result](results: Generator[Result], commit: Callable[[list[Result]], None]) -> None:
+    """In the flow: every few seconds, `commit` gets the results that have come in since."""
+    waiting: list[Result] = []
+
+    def flush() -> None:
+        finished, waiting[:] = waiting[:], []
+        if finished:
+            commit(finished)
+
+    due = time.monotonic() + _COMMIT_SECONDS
+    with closing(results):
+        try:
+            for result in results:
+                waiting.append(result)
+                if time.monotonic() > due:
+                    flush()
+                    due = time.monotonic() + _COMMIT_SECONDS
+        except BaseException:
+            # What has finished is kept if that can be done at once.
+            with suppress(OSError, LeafflowError), patience(0):
+                flush()
+            raise
+    flush()
