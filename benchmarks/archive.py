@@ -13,6 +13,7 @@ import random
 import resource
 import time
 from collections.abc import Callable
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -21,28 +22,22 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pyarrow as pa
 
+from benchmarks.names import name, word
 from leafflow_tasks.labels.store import LabelSummary, label_collection
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.storage.spool import Spool
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.collections import Collection
+from leafflow_tasks.store.schemas import LISTING
 from leafflow_tasks.store.workspace import Workspace
+from leafflow_tasks.tables.rows import completed
 
 Result = TypeVar("Result")
-SPECIES = 20_000
-
-
-def word(number: int) -> str:
-    return "".join("bcdfglmnrt"[int(digit)] + "aeiou"[int(digit) % 5] for digit in f"{number:03}")
-
-
-def name(number: int) -> str:
-    species = number * 7919 % SPECIES
-    return f"{word(species // 10).title()} {word(species)}"
 
 
 def occurrence(number: int) -> dict[str, str]:
     filled = {
-        "institutionCode": "ABC",
-        "catalogNumber": f"ABC{number:08}",
+        "institutionCode": "NY",
+        "catalogNumber": f"NY-{number:08}",
         "occurrenceID": f"urn:uuid:{UUID(int=random.getrandbits(128))}",
         "scientificName": name(number),
         "scientificNameAuthorship": "(L.) Pers.",
@@ -60,7 +55,7 @@ def occurrence(number: int) -> dict[str, str]:
 
 
 def multimedia(number: int) -> dict[str, str]:
-    link = f"https://example.org/images/ABC/{number // 1000:05}/ABC{number:08}"
+    link = f"https://example.org/images/NY/{number // 1000:05}/NY-{number:08}"
     links = {
         "identifier": f"{link}_lg.jpg",
         "accessURI": f"{link}_lg.jpg",
@@ -114,13 +109,14 @@ def main() -> None:
         options.folder.mkdir(parents=True, exist_ok=True)
         write_archive(path.with_suffix(".part"), options.records)
         path.with_suffix(".part").rename(path)
-    images = [f"{number // 1000:05}/ABC{number:08}_lg.jpg" for number in range(options.images)]
-    listed = pa.table({"path": images})
+    images = (f"{number // 1000:05}/NY-{number:08}_lg.jpg" for number in range(options.images))
+    parts = (pa.table({"path": some}) for some in batched(images, 50_000, strict=False))
+    listed = Spool(LISTING, (completed(part, LISTING) for part in parts))
     with TemporaryDirectory(dir=options.folder) as root:
         workspace, collection = Workspace.create(root), Collection("scans", root, {}, [str(path.resolve())])
 
         def label() -> LabelSummary:
-            with snapshot(workspace) as current:
+            with lean_snapshot(workspace) as current:
                 return label_collection(workspace, current, collection, listed)[1]
 
         first, again = (measured(label, stage) for stage in ("join and store", "again"))

@@ -20,6 +20,7 @@ from typing import Any
 import cv2
 from distributed import Client
 
+from benchmarks import names
 from leafcore.images.drawing import SPECIES, draw_leaf
 from leafflow.server.processes import free_port, is_listening, serving
 from leafflow_tasks.storage.local import LocalPath
@@ -92,14 +93,15 @@ def fill(folder: Location, jpegs: Sequence[bytes], numbers: range) -> Location:
 
 
 def fill_with_empty_files(folder: Path, count: int) -> Path:
-    """Links to one empty file a folder, which are quick to make."""
+    """Links to one empty file a folder, which are quick to make. Each folder is named for a species."""
     for first in range(0, count, _IN_A_FOLDER):
         last = min(first + _IN_A_FOLDER, count) - 1
-        if not (folder / _name(last)).exists():
-            (original := folder / _name(first)).parent.mkdir(parents=True, exist_ok=True)
-            original.touch()
+        species = folder / names.name(first // _IN_A_FOLDER)
+        if not (species / _file_name(last)).exists():
+            species.mkdir(parents=True, exist_ok=True)
+            (original := species / _file_name(first)).touch()
             for number in range(first + 1, last + 1):
-                os.link(original, f"{folder}/{_name(number)}")
+                os.link(original, f"{species}/{_file_name(number)}")
     return folder
 
 
@@ -123,7 +125,7 @@ def cluster(
     workers += ["--memory-limit", "0", *(["--preload", preload] if preload else [])]
     # Dask's profiler samples every thread, which with hundreds in one process takes all its time.
     environment |= {
-        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *filter(None, sys.path)]),
         "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
     }
     with serving(
@@ -139,4 +141,8 @@ def cluster(
 
 
 def _name(number: int) -> str:
-    return f"Herbarium species{number // _IN_A_FOLDER:04}/NY-{number:08}.jpg"
+    return f"Herbarium species{number // _IN_A_FOLDER:04}/{_file_name(number)}"
+
+
+def _file_name(number: int) -> str:
+    return f"NY-{number:08}.jpg"

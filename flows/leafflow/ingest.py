@@ -25,7 +25,7 @@ from leafflow_tasks.labels.synonyms import load_synonyms
 from leafflow_tasks.reports.ingest import worst_masks, write_ingest_report
 from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.storage.uris import locate
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.workspace import Workspace
 
 
@@ -85,7 +85,7 @@ def _planning_stages(context: Context, intake: Intake, retry_failed: bool) -> _P
     collection = settled.collection
     if intake.leaves and not collection.has_sheets:
         raise InputError("single leaves are looked for on herbarium sheets; add --recipe sheet")
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         listing = stage("List images", list_collection, collection)
         changes = stage("Find what is new", find_changes, current, collection, listing, retry_failed)
         if len(changes.fresh):

@@ -22,7 +22,7 @@ from leafflow_tasks.extract.reading import Content, read_ahead
 from leafflow_tasks.storage.delta import AppendOnlyTable, DataFile
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.storage.spool import Spool
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.sheets import leaves_table, readings_table, spool_columns
 from leafflow_tasks.store.workspace import Workspace
@@ -131,7 +131,7 @@ def _fill(
 ) -> Spool:
     """The table's first column says which images it has."""
     identity = table.schema.names[0]
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         missing = current.spool(
             f"""SELECT source, size, mask, key FROM catalogue
                 ANTI JOIN known USING ({identity}) WHERE collection = $name AND reason IS NULL

@@ -8,7 +8,7 @@ from leafcore.errors import TooManyFailures
 from leafflow_tasks.ingest.applying import Applied
 from leafflow_tasks.ingest.changes import Changes
 from leafflow_tasks.storage.uris import UNNAMEABLE
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.schemas import FORGOTTEN
 from leafflow_tasks.store.workspace import Workspace
@@ -48,7 +48,7 @@ def count_images(workspace: Workspace, collection: Collection, changes: Changes,
         removed=len(changes.gone),
         failed=sorted(applied.failed, key=itemgetter("source")) + unnameable,
     )
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         totals = current.query(
             """SELECT coalesce(sum(least(touched, copies - 1)) FILTER (usable), 0)::BIGINT AS duplicates,
                       coalesce(sum(copies - touched) FILTER (NOT usable), 0)::BIGINT AS still_failed

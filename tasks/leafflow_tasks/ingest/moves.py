@@ -13,7 +13,7 @@ from leafflow_tasks.storage.location import Location
 from leafflow_tasks.storage.retries import patience
 from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.storage.uris import stored
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.workspace import Workspace
 
@@ -68,7 +68,7 @@ def follow(collection: Collection, source: Location, workspace: Workspace) -> Co
 
 def is_missing(workspace: Workspace, collection: Collection) -> bool:
     """Whether most of a sample of its images have left. Storage that does not answer shows nothing."""
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         sample = current.query(
             f"SELECT source FROM catalogue WHERE collection = $name ORDER BY hash(path) LIMIT {_LOOKED_FOR}",
             name=collection.name,
@@ -97,7 +97,7 @@ def _share_found(
 
     Sizes rule out most strangers, and a sample of the rest is read.
     """
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         held = "(FROM catalogue WHERE collection = $name AND sha256 NOT NULL)"
         count = current.count(f"FROM {held}", name=collection.name)
         alike = current.spool(

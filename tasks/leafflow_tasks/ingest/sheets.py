@@ -1,7 +1,7 @@
 """What an ingest needs of the sheets' readings, and how many of them have a barcode and a scale."""
 
 from leafflow_tasks.storage.spool import Spool
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.sheets import readings_table, spool_columns
 from leafflow_tasks.store.workspace import Workspace
@@ -14,7 +14,7 @@ def fetch_readings(workspace: Workspace) -> Spool:
 
 def count_readings(workspace: Workspace, collection: Collection, readings: Spool) -> dict[str, int]:
     """Of all that the collection has now."""
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         current.attach("readings", readings, distinct="sha256")
         [counts] = current.query(
             """SELECT count(codes) AS read, count(*) FILTER (codes > 0) AS with_barcode,

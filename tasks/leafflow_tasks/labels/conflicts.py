@@ -10,7 +10,7 @@ from leafcore.taxa import parse_name
 from leafflow_tasks.labels.copies import near_copies
 from leafflow_tasks.labels.known_names import KnownNames
 from leafflow_tasks.storage.spool import Spool
-from leafflow_tasks.store.catalogue import Snapshot, snapshot
+from leafflow_tasks.store.catalogue import Snapshot, lean_snapshot
 from leafflow_tasks.store.collections import with_peers
 from leafflow_tasks.store.workspace import Workspace
 
@@ -123,7 +123,7 @@ def only_open(conflicts: pa.Table) -> pa.Table:
 
 def conflicts_of(workspace: Workspace, collection: str, synonyms: Mapping[str, str] | None) -> dict[str, Any]:
     """For an ingest's result: how many of its images are `in_conflict`, and the first `conflicts`."""
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         found = _spool_conflicts(workspace, current, with_peers(workspace, [collection]), synonyms, False)
         own = {"found": found, "name": collection}
         images = current.count("SELECT DISTINCT source FROM found WHERE collection = $name AND open", **own)

@@ -14,7 +14,7 @@ from leafflow_tasks.labels.matching import LabelMatch
 from leafflow_tasks.labels.tables import VALUES, Tables, read_tables
 from leafflow_tasks.storage.on_disk import DiskDict
 from leafflow_tasks.storage.spool import PART_ROWS, Rows, Spool
-from leafflow_tasks.store.catalogue import Snapshot, labels_table, snapshot
+from leafflow_tasks.store.catalogue import Snapshot, labels_table, lean_snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.schemas import FORGOTTEN, LABELS, LISTING
 from leafflow_tasks.store.workspace import Workspace
@@ -101,7 +101,7 @@ def label_by_barcodes(
     first: LabelSummary,
 ) -> LabelSummary:
     """Label the `images` again if the sheets that have been read since the `first` time have more to say."""
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         if (barcodes := stored_barcodes(current, collection, images, readings)) == known:
             return first
         summary = label_collection(workspace, current, collection, images, barcodes=barcodes)[1]

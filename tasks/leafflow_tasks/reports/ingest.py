@@ -9,7 +9,7 @@ from leafflow_tasks.reports.page import render
 from leafflow_tasks.reports.sheets import draw_sheets
 from leafflow_tasks.reports.thumbnails import as_uris, outlined, thumbnails
 from leafflow_tasks.storage.spool import Spool
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.workspace import Workspace
 
@@ -44,7 +44,7 @@ def write_ingest_report(
     read: list[Spool],
 ) -> str:
     """`read` have the `source` of each sheet that this ingest looked at."""
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         species = current.query(
             """SELECT coalesce(name, '(no label)') AS species, count(*) AS images FROM images
                WHERE collection = $name AND reason IS NULL GROUP BY ALL ORDER BY images DESC, species""",

@@ -18,7 +18,7 @@ from leafflow_tasks.reports.page import render
 from leafflow_tasks.reports.thumbnails import draw_outlines, jpeg_uri, write_number
 from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.storage.uris import stored
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.features import content_key
 from leafflow_tasks.store.sheets import (
@@ -50,7 +50,7 @@ class DrawnSheet:
 def draw_sheets(workspace: Workspace, collection: Collection, looked_at: Sequence[Spool]) -> list[DrawnSheet]:
     """Those with a `source` in `looked_at` that have been read or, of very many, an even sample."""
     sources = (part for rows in looked_at for part in rows.parts(["source"]))
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         stage_readings(workspace, current, [])
         shown = current.query(
             """FROM (SELECT source, sha256, key FROM catalogue

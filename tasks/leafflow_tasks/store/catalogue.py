@@ -8,7 +8,7 @@ import glob
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -172,12 +172,15 @@ class Snapshot:
 
 
 @contextmanager
-def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
-    """The catalogue and the labels as they are now, for the length of the block."""
+def snapshot(workspace: Workspace, megabytes: int = 500) -> Iterator[Snapshot]:
+    """The catalogue and the labels as they are now, for the length of the block.
+
+    A query that needs more than `megabytes` puts the rest on disk.
+    """
     with tempfile.TemporaryDirectory(prefix="leafflow-") as folder:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "temp_directory": f"{folder}/spill",
-            "memory_limit": "500MB",
+            "memory_limit": f"{megabytes}MB",
             "threads": 2,
             "enable_external_file_cache": False,
             "autoinstall_known_extensions": False,
@@ -192,6 +195,11 @@ def snapshot(workspace: Workspace) -> Iterator[Snapshot]:
                 _create_views(connection, view, [empty, *table.local_files(Path(folder, view))])
             connection.execute(_VIEWS)
             yield Snapshot(connection)
+
+
+def lean_snapshot(workspace: Workspace) -> AbstractContextManager[Snapshot]:
+    """For an ingest, whose queries are written to need little memory however many rows they pass."""
+    return snapshot(workspace, megabytes=300)
 
 
 def _read_files(connection: duckdb.DuckDBPyConnection, files: list[str]) -> duckdb.DuckDBPyRelation:
