@@ -11,7 +11,7 @@ from leafflow.monitoring.images import show_ingest, show_worst_masks
 from leafflow.settings import Intake, Settings, load_settings
 from leafflow_tasks.extract.sheets import find_unfound_leaves, read_unread_sheets
 from leafflow_tasks.forget.rows import erase_labels_of_forgotten
-from leafflow_tasks.ingest.applying import apply_changes, merge_small_files
+from leafflow_tasks.ingest.applying import apply_changes, finish_merging, start_merging
 from leafflow_tasks.ingest.changes import Changes, find_changes
 from leafflow_tasks.ingest.counts import check_failures, count_images
 from leafflow_tasks.ingest.listing import list_collection
@@ -26,6 +26,7 @@ from leafflow_tasks.reports.ingest import worst_masks, write_ingest_report
 from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.catalogue import lean_snapshot
+from leafflow_tasks.store.features import FeatureStore
 from leafflow_tasks.store.workspace import Workspace
 
 
@@ -61,17 +62,18 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
     counts = stage("Count", count_images, workspace, collection, changes, applied)
     if counts.forgotten:
         erase_labels_of_forgotten(workspace, collection.name)
+    merging = start_merging(workspace, cluster, collection, applied)
     result = {"collection": collection.name, "moved_from": plan.settled.moved_from, **asdict(counts)}
     result |= {"labels": asdict(labels), "sheets": sheets, "report": None}
     tried = len(changes.fresh)
     result |= stage("Find conflicts", conflicts_of, workspace, collection.name, synonyms)
     if tried or any(read) or counts.removed or labels.changed:
-        worst = worst_masks(collection, applied)
+        worst = worst_masks(cluster, FeatureStore(workspace, collection.parsed_recipe), applied)
         result["report"] = stage(
             "Write the report", write_ingest_report, workspace, collection, result, worst, read
         )
         show_worst_masks(collection.name, worst)
-        stage("Merge small files", merge_small_files, workspace, cluster, collection, applied)
+        stage("Merge small files", finish_merging, workspace, cluster, merging)
     show_ingest(result)
     check_failures(result, tried, settings.max_failed_share)
     return result

@@ -8,7 +8,8 @@ from leafcore.errors import LeafflowError
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.storage.retries import patience
 
-_COMMIT_SECONDS = 3.0
+# A commit to distant storage takes many requests, and no batch is sent meanwhile. So it is made less often.
+_COMMIT_SECONDS, _MOST_COMMIT_SECONDS, _PAUSE_PER_COMMIT = 3.0, 10.0, 10
 
 
 def quickly_or_carefully[Result](
@@ -41,9 +42,10 @@ def commit_as_finished[Result](results: Generator[Result], commit: Callable[[lis
         try:
             for result in results:
                 waiting.append(result)
-                if time.monotonic() > due:
+                if (started := time.monotonic()) > due:
                     flush()
-                    due = time.monotonic() + _COMMIT_SECONDS
+                    pause = _PAUSE_PER_COMMIT * (time.monotonic() - started)
+                    due = time.monotonic() + min(max(_COMMIT_SECONDS, pause), _MOST_COMMIT_SECONDS)
         except BaseException:
             # What has finished is kept if that can be done at once.
             with suppress(OSError, LeafflowError), patience(0):

@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leafcore.errors import ServiceError
-from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.cluster.connection import Cluster, Task
 from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.extract.outcomes import OUTCOME
 from leafflow_tasks.ingest.changes import Changes
+from leafflow_tasks.storage.delta import AppendOnlyTable
 from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.catalogue import catalogue_table, labels_table
 from leafflow_tasks.store.collections import Collection
@@ -78,15 +79,30 @@ def apply_changes(
     return applied
 
 
-def merge_small_files(
+def start_merging(
     workspace: Workspace, cluster: Cluster, collection: Collection, applied: Applied
-) -> None:
-    """On the cluster if it is running anyway, as it is after new features."""
-    tables = [catalogue_table(workspace), labels_table(workspace)]
-    if applied.processed:
-        tables.append(FeatureStore(workspace, collection.parsed_recipe).table)
-        tables += [readings_table(workspace)] if collection.has_sheets else []
-        cluster.gather([cluster.submit(table.merge_small_files) for table in tables], "Merging small files")
+) -> list[Task]:
+    """If the cluster is running anyway, as it is after new features, it merges while the flow goes on."""
+    if not applied.processed:
+        return []
+    tables = [FeatureStore(workspace, collection.parsed_recipe).table, *_listing_tables(workspace)]
+    tables += [readings_table(workspace)] if collection.has_sheets else []
+    return [cluster.submit(_merge_each, tables)]
+
+
+def finish_merging(workspace: Workspace, cluster: Cluster, started: list[Task]) -> None:
+    """Wait for what `start_merging` began, or else merge here."""
+    if started:
+        cluster.gather(started, "Merging small files")
     else:
-        for table in tables:
-            table.merge_small_files()
+        _merge_each(_listing_tables(workspace))
+
+
+def _listing_tables(workspace: Workspace) -> list[AppendOnlyTable]:
+    return [catalogue_table(workspace), labels_table(workspace)]
+
+
+def _merge_each(tables: list[AppendOnlyTable]) -> None:
+    """As one task, so that the other workers are free to draw the report."""
+    for table in tables:
+        table.merge_small_files()

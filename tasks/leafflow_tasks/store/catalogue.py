@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from leafflow_tasks.storage.delta import AppendOnlyTable
+from leafflow_tasks.storage.retries import patient_threads
 from leafflow_tasks.storage.spool import PART_ROWS, Spool
 from leafflow_tasks.store.schemas import (
     CATALOGUE,
@@ -189,10 +190,12 @@ def snapshot(workspace: Workspace, megabytes: int = 500) -> Iterator[Snapshot]:
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false")
             tables = {"catalogue_rows": catalogue_table(workspace), "label_rows": labels_table(workspace)}
+            with patient_threads(len(tables)) as pool:
+                files = {view: pool.submit(tables[view].local_files, Path(folder, view)) for view in tables}
             for view, table in tables.items():
                 # The empty file brings the columns that those of earlier releases lack.
                 pq.write_table(table.schema.empty_table(), empty := f"{folder}/{view}.parquet")
-                _create_views(connection, view, [empty, *table.local_files(Path(folder, view))])
+                _create_views(connection, view, [empty, *files[view].result()])
             connection.execute(_VIEWS)
             yield Snapshot(connection)
 
