@@ -28,9 +28,10 @@ class KnownKeys:
             self._database = Database(self._file.as_uri())
             self._database.write("CREATE TABLE keys (key PRIMARY KEY) WITHOUT ROWID")
         else:
-            file = shared.fetch(self._file)
-            file.stat()  # SQLite would not say why it cannot open a file.
-            self._database = Database(f"{file.as_uri()}?immutable=1")
+            # A copy of its own, as a database cannot wait out the loss of a network disk.
+            if (fetched := shared.fetch(self._file)) != self._file:
+                shutil.copyfile(fetched, self._file)
+            self._database = Database(f"{self._file.as_uri()}?immutable=1")
             # An open file outlasts its name, and so a worker that is killed leaves no copy behind.
             remove()
 
