@@ -90,9 +90,7 @@ def _extract(
     readings = readings_table(job.store.workspace)
 
     def finished() -> Generator[BatchResult]:
-        batches = map_batches(
-            cluster, "Describing images", extract_batch, job, rows, lambda done: len(done.outcomes)
-        )
+        batches = map_batches(cluster, "Describing images", extract_batch, job, rows, _rows_in)
         with closing(batches):
             for number, result in enumerate(batches, 1):
                 _check_worker_sees_source(result)
@@ -106,9 +104,13 @@ def _extract(
         writer.commit({file: keys for result in results for file, keys in result.written.items()})
         record(pa.concat_tables(result.outcomes for result in results).combine_chunks())
 
-    commit_as_finished(finished(), commit)
+    commit_as_finished(finished(), commit, _rows_in)
     if merging:
         cluster.gather(merging, "Merging small files")
+
+
+def _rows_in(result: BatchResult) -> int:
+    return len(result.outcomes)
 
 
 def _merge_small_files(job: ExtractionJob) -> None:

@@ -10,6 +10,7 @@ from leafflow_tasks.storage.retries import patience
 
 # A commit to distant storage takes many requests, and no batch is sent meanwhile. So it is made less often.
 _COMMIT_SECONDS, _MOST_COMMIT_SECONDS, _PAUSE_PER_COMMIT = 3.0, 10.0, 10
+_MOST_ROWS_WAITING = 30_000
 
 
 def quickly_or_carefully[Result](
@@ -28,8 +29,15 @@ def quickly_or_carefully[Result](
         return carefully()
 
 
-def commit_as_finished[Result](results: Generator[Result], commit: Callable[[list[Result]], None]) -> None:
-    """In the flow: every few seconds, `commit` gets the results that have come in since."""
+def commit_as_finished[Result](
+    results: Generator[Result],
+    commit: Callable[[list[Result]], None],
+    rows_in: Callable[[Result], int] = lambda _: 0,
+) -> None:
+    """In the flow: every few seconds, `commit` gets the results that have come in since.
+
+    It gets them sooner if they hold many rows.
+    """
     waiting: list[Result] = []
 
     def flush() -> None:
@@ -37,13 +45,15 @@ def commit_as_finished[Result](results: Generator[Result], commit: Callable[[lis
         if finished:
             commit(finished)
 
-    due = time.monotonic() + _COMMIT_SECONDS
+    due, rows = time.monotonic() + _COMMIT_SECONDS, 0
     with closing(results):
         try:
             for result in results:
                 waiting.append(result)
-                if (started := time.monotonic()) > due:
+                rows += rows_in(result)
+                if (started := time.monotonic()) > due or rows >= _MOST_ROWS_WAITING:
                     flush()
+                    rows = 0
                     pause = _PAUSE_PER_COMMIT * (time.monotonic() - started)
                     due = time.monotonic() + min(max(_COMMIT_SECONDS, pause), _MOST_COMMIT_SECONDS)
         except BaseException:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from leafflow_tasks.ingest.listing import Listing
 from leafflow_tasks.storage.spool import Spool
-from leafflow_tasks.store.catalogue import HASHES_OF_LISTED, Snapshot, same_file
+from leafflow_tasks.store.catalogue import Snapshot, hashes_of, same_file
 from leafflow_tasks.store.collections import Collection
 
 
@@ -46,11 +46,9 @@ def find_changes(
         name=collection.name,
     )
     if len(fresh):
-        fresh = current.spool(
-            f"FROM listed LEFT JOIN ({HASHES_OF_LISTED}) USING (row) ORDER BY row",
-            listed=fresh,
-            name=collection.name,
-        )
+        hashed = hashes_of(current, fresh, collection.name)
+        fresh = current.spool("FROM fresh LEFT JOIN hashed USING (row)", fresh=fresh, hashed=hashed)
+        fresh = current.spool("FROM fresh ORDER BY row", fresh=fresh)
     return Changes(
         fresh,
         gone,

@@ -10,7 +10,7 @@ from leafflow_tasks.labels.image_index import ImageIndex, Shown, number_key
 from leafflow_tasks.labels.links import LINK
 from leafflow_tasks.storage.on_disk import DiskDict, DiskList
 from leafflow_tasks.storage.spool import Spool
-from leafflow_tasks.store.catalogue import HASHES_OF_LISTED, Snapshot
+from leafflow_tasks.store.catalogue import Snapshot, hashes_of
 from leafflow_tasks.store.collections import Collection
 
 CAMERA_NAME = re.compile(
@@ -36,14 +36,13 @@ def stored_barcodes(
     if not readings:
         return Barcodes()
     current.attach("readings", readings, distinct="sha256")
-    hashed = current.spool(HASHES_OF_LISTED, listed=images, name=collection.name)
-    parts = current.parts(
-        """SELECT path, texts FROM listed JOIN hashed USING (row)
-           JOIN (SELECT sha256, list_transform(barcodes, lambda code: code.text) AS texts
-                 FROM readings WHERE len(barcodes) > 0) USING (sha256)""",
-        listed=images,
-        hashed=hashed,
+    coded = current.spool(
+        """SELECT row, texts FROM hashed JOIN (
+               SELECT sha256, list_transform(barcodes, lambda code: code.text) AS texts
+               FROM readings WHERE len(barcodes) > 0) USING (sha256)""",
+        hashed=hashes_of(current, images, collection.name),
     )
+    parts = current.parts("SELECT path, texts FROM listed JOIN coded USING (row)", listed=images, coded=coded)
     sheets = (pair for part in parts for pair in zip(*part.to_pydict().values(), strict=True))
     return compare_with_names(sheets, collection.pattern)
 

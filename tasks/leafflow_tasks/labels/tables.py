@@ -13,6 +13,7 @@ from leafcore.errors import InputError
 from leafflow_tasks.labels.barcodes import Barcodes
 from leafflow_tasks.labels.columns import COLUMNS
 from leafflow_tasks.labels.matching import LabelMatch, match_labels
+from leafflow_tasks.storage.memory import return_freed_memory
 from leafflow_tasks.storage.spool import PART_ROWS, Spool
 from leafflow_tasks.storage.uris import locate, stored
 from leafflow_tasks.store.catalogue import Snapshot
@@ -141,6 +142,7 @@ def _staged(current: Snapshot, uri: str, view: str, match: LabelMatch) -> Layer:
     current.stage(view, _ROWS, parts())
     # So that the disk does not hold a large archive's rows twice.
     lean = replace(match, parts=lambda: iter(()))
+    return_freed_memory()
     with_image = current.count(f"FROM {view}")
     return Layer(uri, view, with_image + len(match.rows_without_image), _facts(match.headers), lean)
 

@@ -18,8 +18,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from leafflow_tasks.storage.delta import AppendOnlyTable
+from leafflow_tasks.storage.memory import return_freed_memory
 from leafflow_tasks.storage.retries import patient_threads
-from leafflow_tasks.storage.spool import PART_ROWS, Spool
+from leafflow_tasks.storage.spool import PART_ROWS, Rows, Spool
 from leafflow_tasks.store.schemas import (
     CATALOGUE,
     CLAIM_COLUMNS,
@@ -202,6 +203,7 @@ def snapshot(workspace: Workspace, megabytes: int = 500) -> Iterator[Snapshot]:
 
 def lean_snapshot(workspace: Workspace) -> AbstractContextManager[Snapshot]:
     """For an ingest, whose queries are written to need little memory however many rows they pass."""
+    return_freed_memory()
     return snapshot(workspace, megabytes=300)
 
 
@@ -224,22 +226,32 @@ def same_file(place: str = "source") -> str:
     )
 
 
-HASHES_OF_LISTED = f"""
-    SELECT row, sha256, key FROM placed_catalogue_rows JOIN (
-        SELECT row, arg_max(place, sequence) AS place FROM (
-            SELECT row, place, key, sequence FROM listed JOIN placed_catalogue_rows seen ON {same_file()}
-            UNION ALL
-            SELECT row, place, key, sequence FROM listed JOIN placed_catalogue_rows seen
-            ON {same_file("path")} AND collection = $name AND listed.source != seen.source)
-        WHERE key NOT NULL GROUP BY row) USING (place)"""
-"""SQL for the `row`, `sha256` and `key` of each `listed` file that has been hashed since it last changed.
+def hashes_of(current: Snapshot, listed: Rows, collection: str | None = None) -> Spool:
+    """The `row`, `sha256` and `key` of each LISTED file that has been hashed since it last changed.
 
-The files of the collection `$name` are also known by their path in it, so that it can move unread.
-"""
+    The files of a `collection` are also known by their path in it, so that it can move unread.
+    """
+    # A step at a time: as one query, ten million files need more memory than a snapshot has.
+    pairs = "SELECT row, place, sequence FROM listed JOIN placed_catalogue_rows seen ON key NOT NULL"
+    unmoved = current.spool(f"{pairs} AND {same_file()}", listed=listed)
+    moved = current.spool(
+        f"{pairs} AND {same_file('path')} AND collection = $name AND listed.source != seen.source",
+        listed=listed,
+        name=collection,
+    )
+    latest = current.spool(
+        "SELECT row, arg_max(place, sequence) AS place FROM (FROM unmoved UNION ALL FROM moved) GROUP BY row",
+        unmoved=unmoved,
+        moved=moved,
+    )
+    return current.spool(
+        "SELECT row, sha256, key FROM placed_catalogue_rows JOIN latest USING (place)", latest=latest
+    )
 
 
 def with_hashes(current: Snapshot, images: pa.Table) -> pa.Table:
     """Add the `sha256` and `key` of each file that has been hashed since it last changed."""
-    hashed = current.query(HASHES_OF_LISTED, listed=numbered(images), name=None)
+    found = hashes_of(current, numbered(images))
+    hashed = found.slice(0, len(found))
     hashed = rows_matching(np.arange(len(images)), hashed["row"], hashed)
     return images.append_column("sha256", hashed["sha256"]).append_column("key", hashed["key"])

@@ -22,7 +22,7 @@ from leafflow_tasks.store.parts import scan_parts
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import completed
 
-_KEYS_AT_ONCE = 500_000
+_KEYS_AT_ONCE = 200_000
 _ABOUT = {
     "key": pa.string(),
     "sha256": pa.string(),
@@ -247,16 +247,13 @@ class FeatureWriter:
         self._note((name, key_array(rows["key"])) for name, rows in scan_parts(self._table, ["key"], unseen))
 
     def _note(self, keys_by_file: Iterable[tuple[str, Array]]) -> None:
-        waiting: dict[str, Array] = {}
-        count = 0
+        names, waiting, count = set(), [], 0
         for name, keys in keys_by_file:
-            waiting[name], count = keys, count + len(keys)
-            if count >= _KEYS_AT_ONCE:
-                self._add(waiting)
-                waiting, count = {}, 0
+            names.add(name)
+            waiting.append(keys)
+            if (count := count + len(keys)) >= _KEYS_AT_ONCE:
+                self.keys.add(np.concatenate(waiting))
+                waiting, count = [], 0
         if waiting:
-            self._add(waiting)
-
-    def _add(self, keys_by_file: Mapping[str, Array]) -> None:
-        self.keys.add(np.concatenate(list(keys_by_file.values())))
-        self._seen.update(keys_by_file)
+            self.keys.add(np.concatenate(waiting))
+        self._seen |= names
