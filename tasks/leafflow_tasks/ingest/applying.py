@@ -6,18 +6,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leafcore.errors import ServiceError
-from leafflow_tasks.cluster.connection import Cluster
+from leafflow_tasks.cluster.connection import Cluster, Task
 from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.extract.outcomes import OUTCOME
 from leafflow_tasks.ingest.changes import Changes
+from leafflow_tasks.storage.delta import AppendOnlyTable
 from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.catalogue import catalogue_table, labels_table
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.features import FeatureStore
-from leafflow_tasks.store.schemas import CATALOGUE, FORGOTTEN
+from leafflow_tasks.store.parts import append_parts
+from leafflow_tasks.store.schemas import FORGOTTEN
 from leafflow_tasks.store.sheets import readings_table
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.tables.rows import completed
 
 _WORST_KEPT = 100
 _MISSING = pc.field("missing").is_valid() & pc.field("missing")
@@ -44,11 +45,12 @@ def apply_changes(
 ) -> Applied:
     """Bring the features and the catalogue up to date."""
     store, catalogue = FeatureStore(workspace, collection.parsed_recipe), catalogue_table(workspace)
-    constants = {"collection": collection.name, "fingerprint": store.recipe.fingerprint}
+    constants = {
+        "collection": collection.name,
+        "fingerprint": store.recipe.fingerprint,
+        "sequence": changes.sequence,
+    }
     applied = Applied()
-
-    def record(rows: pa.Table, removed: bool) -> None:
-        catalogue.append(completed(rows, CATALOGUE, removed=removed, sequence=changes.sequence, **constants))
 
     def record_outcomes(outcomes: pa.Table) -> None:
         # One that is missing counts as removed only once a listing of the source says so.
@@ -57,7 +59,7 @@ def apply_changes(
             raise ServiceError(
                 f"{collection.source} has gone since it was listed; restore it, then run again"
             )
-        record(present, removed=False)
+        append_parts(catalogue, [present], removed=False, **constants)
         applied.vanished += len(outcomes) - len(present)
         applied.failed += (
             present.filter(pc.field("reason") != FORGOTTEN).select(["source", "reason"]).to_pylist()
@@ -73,19 +75,34 @@ def apply_changes(
     applied.processed = describe(
         cluster, store, changes.fresh, image_timeout, record_outcomes, reads_sheets=collection.has_sheets
     )
-    record(changes.gone, removed=True)
+    append_parts(catalogue, changes.gone.parts(), removed=True, **constants)
     return applied
 
 
-def merge_small_files(
+def start_merging(
     workspace: Workspace, cluster: Cluster, collection: Collection, applied: Applied
-) -> None:
-    """On the cluster if it is running anyway, as it is after new features."""
-    tables = [catalogue_table(workspace), labels_table(workspace)]
-    if applied.processed:
-        tables.append(FeatureStore(workspace, collection.parsed_recipe).table)
-        tables += [readings_table(workspace)] if collection.has_sheets else []
-        cluster.gather([cluster.submit(table.merge_small_files) for table in tables], "Merging small files")
+) -> list[Task]:
+    """If the cluster is running anyway, as it is after new features, it merges while the flow goes on."""
+    if not applied.processed:
+        return []
+    tables = [FeatureStore(workspace, collection.parsed_recipe).table, *_listing_tables(workspace)]
+    tables += [readings_table(workspace)] if collection.has_sheets else []
+    return [cluster.submit(_merge_each, tables)]
+
+
+def finish_merging(workspace: Workspace, cluster: Cluster, started: list[Task]) -> None:
+    """Wait for what `start_merging` began, or else merge here."""
+    if started:
+        cluster.gather(started, "Merging small files")
     else:
-        for table in tables:
-            table.merge_small_files()
+        _merge_each(_listing_tables(workspace))
+
+
+def _listing_tables(workspace: Workspace) -> list[AppendOnlyTable]:
+    return [catalogue_table(workspace), labels_table(workspace)]
+
+
+def _merge_each(tables: list[AppendOnlyTable]) -> None:
+    """As one task, so that the other workers are free to draw the report."""
+    for table in tables:
+        table.merge_small_files()

@@ -11,8 +11,9 @@ from leafflow_tasks.extract.reading import Content, read_ahead
 from leafflow_tasks.ingest.listing import list_images
 from leafflow_tasks.storage.location import Location
 from leafflow_tasks.storage.retries import patience
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.storage.uris import stored
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.collections import Collection
 from leafflow_tasks.store.workspace import Workspace
 
@@ -67,7 +68,7 @@ def follow(collection: Collection, source: Location, workspace: Workspace) -> Co
 
 def is_missing(workspace: Workspace, collection: Collection) -> bool:
     """Whether most of a sample of its images have left. Storage that does not answer shows nothing."""
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         sample = current.query(
             f"SELECT source FROM catalogue WHERE collection = $name ORDER BY hash(path) LIMIT {_LOOKED_FOR}",
             name=collection.name,
@@ -90,21 +91,21 @@ def _has_left(workspace: Workspace, collection: Collection, source: Location) ->
 
 
 def _share_found(
-    workspace: Workspace, collection: Collection, images: pa.Table, has_left: bool, if_empty: float = 0
+    workspace: Workspace, collection: Collection, images: Spool, has_left: bool, if_empty: float = 0
 ) -> float:
     """How much of the collection is among the `images`. If it has left, being most of them may do.
 
     Sizes rule out most strangers, and a sample of the rest is read.
     """
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         held = "(FROM catalogue WHERE collection = $name AND sha256 NOT NULL)"
-        count = current.query(f"SELECT count(*) FROM {held}", name=collection.name)[0][0].as_py()
-        alike = current.query(
+        count = current.count(f"FROM {held}", name=collection.name)
+        alike = current.spool(
             f"FROM listed SEMI JOIN {held} USING (size) ORDER BY path", listed=images, name=collection.name
         )
         if not len(alike):
             return 0 if count else if_empty
-        sample = alike.take(np.unique(np.linspace(0, len(alike) - 1, _SAMPLE).astype(int))).to_pylist()
+        sample = alike.sample(_SAMPLE)
         hashes = [content.sha256 for content in read_ahead(sample) if isinstance(content, Content)]
         found = current.query(
             f"FROM sampled SEMI JOIN {held} USING (sha256)",
