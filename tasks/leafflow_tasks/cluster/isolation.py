@@ -17,6 +17,7 @@ from leafcore.errors import ImageError, LeafflowError, OutOfMemoryError, Service
 from leafflow_tasks.cluster.worker import keep_freed_memory
 
 _TICK = 0.5
+_SIGKILL = 9  # Windows has no name for it.
 
 
 class Watchdog:
@@ -72,7 +73,7 @@ class Sandbox:
             if self._child is not None or isinstance(result, ImageError):
                 return result
         # A crash has a signal of its own. With this one the system ends a process for lack of memory.
-        if result == -signal.SIGKILL:
+        if result == -_SIGKILL:
             return OutOfMemoryError()
         return ImageError(f"it crashes the decoder (exit status {result})")
 

@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from leafcore.training.jobs import Job, Results
 from leafflow_tasks.cluster.connection import Cluster, Task
 from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.memory import return_freed_memory
 from leafflow_tasks.store.checkpoints import Checkpoint, checkpoints_in
 
 
@@ -55,4 +56,6 @@ class Stages:
 
 
 def _run(job: Job, folder: Location, key: str) -> Checkpoint:
-    return Checkpoint.write(folder / f"{key}.{uuid.uuid4().hex}.zip", job())
+    checkpoint = Checkpoint.write(folder / f"{key}.{uuid.uuid4().hex}.zip", job())
+    return_freed_memory()
+    return checkpoint

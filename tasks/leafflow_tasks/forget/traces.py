@@ -85,7 +85,7 @@ def models_that_learnt(workspace: Workspace, hashes: list[str]) -> list[str]:
     registry, found = Registry(workspace), []
     for version in (version for name in registry.names() for version in registry.versions(name)):
         try:
-            if pc.any(pc.is_in(version.manifest()["sha256"], pa.array(hashes))).as_py():
+            if pc.any(pc.is_in(version.manifest(["sha256"])["sha256"], pa.array(hashes))).as_py():
                 found.append(str(version))
         except ModelError:
             found.append(str(version))

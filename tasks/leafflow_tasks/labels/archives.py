@@ -93,7 +93,7 @@ def _undescribed(files: _Files, report: Report) -> Archive:
     tables = [name for name in files.names if name.lower().endswith((".csv", ".tsv", ".txt"))]
     if len(tables) != 1:
         raise InputError(f"{files.path} has no meta.xml; give a Darwin Core Archive, or one table file")
-    ways = text_readings(files.open(tables[0]).read(), tables[0])
+    ways = text_readings(partial(files.open, tables[0]), tables[0])
     return Archive(find_records(tables[0], ways, COLUMNS, report), [])
 
 

@@ -40,15 +40,18 @@ def near_copies(
         last = json.loads(workspace.copies.read())
     except FileNotFoundError:
         last = {"digest": None, "pairs": _PAIRS.empty_table().to_pydict()}
+    labelled = "FROM images WHERE certain AND reason IS NULL AND list_contains($names, collection)"
+    one_too_many = f"SELECT 1 {labelled} LIMIT 1 OFFSET {_SEARCHED_AT_ONCE}"
+    if not thorough and current.count(one_too_many, names=collections):
+        return pa.table(last["pairs"], _PAIRS)
     images = current.query(
-        f"""SELECT sha256, min(key) AS key, arg_min(fingerprint, key) AS fingerprint FROM images
-            WHERE certain AND reason IS NULL AND list_contains($names, collection)
-            GROUP BY sha256 ORDER BY sha256 {"" if thorough else f"LIMIT {_SEARCHED_AT_ONCE + 1}"}""",
+        f"""SELECT sha256, min(key) AS key, arg_min(fingerprint, key) AS fingerprint {labelled}
+            GROUP BY sha256 ORDER BY sha256""",
         names=collections,
     )
     keys, fingerprints = key_array(images["key"]), sorted(images["fingerprint"].unique().to_pylist())
     digest = hashlib.sha256(keys.tobytes() + str(fingerprints).encode()).hexdigest()
-    if digest == last["digest"] or (not thorough and len(images) > _SEARCHED_AT_ONCE):
+    if digest == last["digest"]:
         return pa.table(last["pairs"], _PAIRS)
     searches = [(workspace, fingerprints, keys, half) for half in range(len(HALVES))]
     if cluster and len(keys) > _SEARCHED_AT_ONCE:

@@ -5,18 +5,22 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leafcore.model.trained import Model
 from leafflow_tasks.labels.classes import Selection, labelled_images
 from leafflow_tasks.labels.conflicts import find_conflicts, only_open
 from leafflow_tasks.labels.review_table import CORRECTION
+from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.collections import with_peers
 from leafflow_tasks.store.features import FeatureStore, key_array
 from leafflow_tasks.store.registry import Version
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.tables.rows import rows_matching
 
+_OF_MANIFEST = ["source", "sha256", "key", "label", "predicted", "second", "confidence", "label_probability"]
+_OF_IMAGES = ["source", "sha256", "label", "collection", "specimen", "catalog_number", "occurrence_id"]
+_OF_IMAGES += ["origin", "recorded", "in_conflict"]
 _SIMILAR = {"suggested": 2, "species": 1}
 
 
@@ -28,8 +32,8 @@ class Review:
     """
 
     conflicts: pa.Table
-    doubts: pa.Table
-    whereabouts: pa.Table
+    doubts: Spool
+    whereabouts: Spool
 
 
 def gather_review(workspace: Workspace, version: Version) -> Review:
@@ -41,16 +45,16 @@ def gather_review(workspace: Workspace, version: Version) -> Review:
     collections = with_peers(workspace, selection.collections)
     to_fill_in = f"NULL::VARCHAR AS {CORRECTION}, notes, NULL::VARCHAR AS corrected_by"
     with snapshot(workspace) as current:
-        learnt = current.query(
+        learnt = current.spool(
             """SELECT manifest.* REPLACE (now.source AS source), manifest.source AS trained_as,
                       collection, specimen, catalog_number, occurrence_id, origin, recorded, in_conflict
                FROM manifest JOIN now USING (sha256, label)
                QUALIFY row_number() OVER (
                    PARTITION BY sha256 ORDER BY now.source != manifest.source, now.source) = 1""",
-            manifest=version.manifest(),
-            now=labelled_images(workspace, current, selection),
+            manifest=Spool.of(version.manifest(_OF_MANIFEST)),
+            now=Spool.of(labelled_images(workspace, current, selection).select(_OF_IMAGES)),
         )
-        doubts = current.query(
+        doubts = current.spool(
             f"""SELECT source, catalog_number, occurrence_id, label AS species,
                        if(predicted = label, second, predicted) AS suggested,
                        avg(view.label_probability) OVER plant AS label_probability, NULL::VARCHAR AS conflict,
@@ -69,7 +73,7 @@ def gather_review(workspace: Workspace, version: Version) -> Review:
                 FROM found LEFT JOIN notes USING (sha256) ORDER BY source, kind""",
             found=only_open(find_conflicts(workspace, current, collections, selection.synonyms)),
         )
-    return Review(conflicts, doubts, learnt.select(["trained_as", "source"]))
+    return Review(conflicts, doubts, learnt)
 
 
 def with_similar(workspace: Workspace, model: Model, review: Review, count: int) -> list[dict[str, Any]]:
@@ -77,14 +81,15 @@ def with_similar(workspace: Workspace, model: Model, review: Review, count: int)
 
     The nearest of all would only echo the label, since the model's measure of likeness was fitted to it.
     """
-    if not len(doubts := review.doubts[:count]):
+    if not len(doubts := review.doubts.slice(0, count)):
         return []
     store, keys = FeatureStore(workspace, model.recipe), key_array(doubts["key"])
     examples, classes = np.array(model.examples), np.array(model.species)[model.weights.gallery.labels]
-    found = rows_matching(
-        pa.array(model.examples), review.whereabouts["trained_as"], review.whereabouts["source"]
-    )
-    now, present = dict(zip(model.examples, found.to_pylist(), strict=True)), found.is_valid().to_numpy()
+    trained_as, now = pa.array(model.examples), {}
+    for part in review.whereabouts.parts(["trained_as", "source"]):
+        shown = part.filter(pc.is_in(part["trained_as"], trained_as))
+        now |= dict(zip(*shown.to_pydict().values(), strict=True))
+    present = np.array([source in now for source in model.examples])
     rows: list[dict[str, Any]] = doubts.to_pylist()
     for row, features in zip(rows, store.read_matrix(store.files_holding(keys), keys), strict=True):
         others = present & ~np.isin(examples, row["views"])

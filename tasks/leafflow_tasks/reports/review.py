@@ -27,8 +27,9 @@ def write_review(
     if output:
         check_replaceable(workspace, locate(output))
     review = gather_review(workspace, version)
-    doubted = len(review.doubts.filter(pc.field("label_probability") < 0.5))
-    doubts = review.doubts[: limit or max(doubted, round(len(review.doubts) * _LEAST_SHARE), 1)]
+    probabilities = review.doubts.parts(["label_probability"])
+    doubted = sum(len(part.filter(pc.field("label_probability") < 0.5)) for part in probabilities)
+    doubts = review.doubts.slice(0, limit or max(doubted, round(len(review.doubts) * _LEAST_SHARE), 1))
     rows = pa.concat_tables([completed(review.conflicts, doubts.schema), doubts])
     listed = rows.drop_columns(["key", "views", "other", "other_name"])
     report = workspace.new_report(f"review-{version.name}")

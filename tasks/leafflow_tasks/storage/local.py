@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import batched
 from operator import attrgetter
 from pathlib import Path, PurePath
 from shutil import rmtree
@@ -14,6 +15,7 @@ from leafflow_tasks.storage.location import Entry, Location
 
 # At the top of a disk, and often closed to users.
 _SYSTEM_FOLDER = re.compile(r"[.$@#]|lost\+found$|System Volume Information$")
+_SORTED_AT_ONCE = 50_000
 
 
 class LocalPath(Location):
@@ -99,7 +101,7 @@ class LocalPath(Location):
             if real in above:
                 continue
             try:
-                items = sorted(os.scandir(real), key=attrgetter("name"))
+                items = _in_order(os.scandir(real))
             except FileNotFoundError:
                 # A folder may be deleted meanwhile. If all the others went too, the disk was unmounted.
                 if not self.children():
@@ -131,6 +133,12 @@ class LocalPath(Location):
     def as_local(self) -> AbstractContextManager[Path]:
         self.path.stat()
         return nullcontext(self.path)
+
+
+def _in_order(items: Iterator[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
+    """By name, but a folder of millions only a part at a time."""
+    for some in batched(items, _SORTED_AT_ONCE, strict=False):
+        yield from sorted(some, key=attrgetter("name"))
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:

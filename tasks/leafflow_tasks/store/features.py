@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 from leafcore.arrays import Array
 from leafcore.errors import InputError
 from leafcore.extraction import Extraction
-from leafcore.images.copies import SIGNATURE_BYTES
 from leafcore.recipes import Recipe, parse_recipe
 from leafflow_tasks.storage.delta import AppendOnlyTable, DataFile
 from leafflow_tasks.store.known_keys import KnownKeys
@@ -66,21 +65,6 @@ def quality_of_images(workspace: Workspace, fingerprints: Sequence[str]) -> pa.T
         rows = AppendOnlyTable(workspace.root / f"features/{fingerprint}", schema).read()
         tables.append(rows.append_column("fingerprint", pa.repeat(fingerprint, len(rows))))
     return pa.concat_tables(tables)
-
-
-def signatures_of(workspace: Workspace, fingerprints: Sequence[str], keys: Array) -> tuple[Array, Array]:
-    """Each key's signature from the first of those tables that has it, and whether any does."""
-    schema = pa.schema({name: _ABOUT[name] for name in ("key", "signature")})
-    distinct, inverse = np.unique(keys, return_inverse=True)
-    signatures, stored = np.zeros((len(distinct), SIGNATURE_BYTES), np.uint8), np.zeros(len(distinct), bool)
-    for fingerprint in reversed(fingerprints):
-        for _, rows in AppendOnlyTable(workspace.root / f"features/{fingerprint}", schema).scan(schema.names):
-            found = positions(distinct, key_array(rows["key"]))
-            # Earlier releases stored only the first half.
-            padded = b"".join(value.ljust(SIGNATURE_BYTES, b"\0") for value in rows["signature"].to_pylist())
-            values = np.frombuffer(padded, np.uint8).reshape(-1, SIGNATURE_BYTES)
-            signatures[found[found >= 0]], stored[found[found >= 0]] = values[found >= 0], True
-    return signatures[inverse], stored[inverse]
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,9 @@ class Version:
     def recipe(self) -> Recipe:
         return recipe_of(self.card())
 
-    def manifest(self) -> pa.Table:
+    def manifest(self, columns: list[str] | None = None) -> pa.Table:
         """A row per training image, with its out-of-fold prediction."""
-        return pq.ParquetFile(pa.BufferReader(self.files()[MANIFEST])).read()
+        return pq.ParquetFile(pa.BufferReader(self.files()[MANIFEST])).read(columns)
 
     def load(self) -> Model:
         return read_model(self._read, self.location.uri)

@@ -1,6 +1,5 @@
 """The cells of a text, Excel or Parquet file as text, before anything is known of its header."""
 
-import io
 import json
 import re
 import warnings
@@ -16,7 +15,7 @@ import pyarrow.parquet as pq
 
 from leafcore.errors import InputError
 from leafflow_tasks.tables.delimited import Row, split_rows
-from leafflow_tasks.tables.text import as_text, encoding_of
+from leafflow_tasks.tables.text import Opener, as_text, encoding_of
 from leafflow_tasks.tables.zips import open_zip
 
 type Reading = Callable[[], Iterator[Row]]
@@ -42,13 +41,13 @@ def readings(path: Path, stack: ExitStack) -> list[Reading]:
         ]
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{path.name} is an old or password-protected Excel file; save it as .xlsx or CSV")
-    return text_readings(path.read_bytes(), path.name)
+    return text_readings(lambda: stack.enter_context(path.open("rb")), path.name)
 
 
-def text_readings(content: bytes, source: str) -> list[Reading]:
+def text_readings(opened: Opener, source: str) -> list[Reading]:
     """One for each separator."""
-    encoding = encoding_of(content, source)
-    return [partial(_text_rows, content, encoding, separator, source) for separator in _SEPARATORS]
+    encoding = encoding_of(opened, source)
+    return [partial(_text_rows, opened, encoding, separator, source) for separator in _SEPARATORS]
 
 
 def cell_text(value: object) -> str:
@@ -79,11 +78,13 @@ def _unguarded(cells: list[str]) -> list[str]:
     return [cell[1:] if _GUARDED.match(cell) else cell for cell in cells]
 
 
-def _text_rows(content: bytes, encoding: str, separator: str, source: str) -> Iterator[Row]:
-    # In GBIF's downloads a quotation mark is a character like any other.
-    quote = "" if content.startswith(b"gbifID\t") else '"'
-    for line, cells, fault in split_rows(as_text(io.BytesIO(content), encoding), separator, quote, source):
-        yield Row(line, _unguarded(cells), fault)
+def _text_rows(opened: Opener, encoding: str, separator: str, source: str) -> Iterator[Row]:
+    with opened() as stream:
+        # In GBIF's downloads a quotation mark is a character like any other.
+        quote = "" if stream.read(7) == b"gbifID\t" else '"'
+    with as_text(opened(), encoding) as text:
+        for line, cells, fault in split_rows(text, separator, quote, source):
+            yield Row(line, _unguarded(cells), fault)
 
 
 def _parquet_rows(file: pq.ParquetFile) -> Iterator[Row]:

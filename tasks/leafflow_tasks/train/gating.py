@@ -21,7 +21,7 @@ from leafflow_tasks.train.fitting import Trained
 from leafflow_tasks.train.rollbacks import check_rollbacks
 
 _RANKS = ("predicted", "second", "third")
-_COMPARED = ["label", "group", *_RANKS, "confidence", "familiarity"]
+_COMPARED = ["sha256", "label", "group", *_RANKS, "confidence", "familiarity"]
 
 
 def judge(
@@ -36,7 +36,7 @@ def judge(
     if present is None:
         return Decision(True, "it is the first model")
     try:
-        model, before = present.load(), present.manifest()
+        model, before = present.load(), present.manifest(_COMPARED)
     except ModelError as error:
         return Decision(False, f"it cannot be compared with production, as {error}")
     if held := check_rollbacks(trained, Registry(workspace).withdrawn(present.name)):
@@ -50,7 +50,6 @@ def judge(
     before = without(before, positions_in(before["label"], pa.array(mistaken, pa.string())) >= 0)
     after, store = trained.manifest, FeatureStore(workspace, model.recipe)
     earlier = positions_in(after["sha256"], before["sha256"])
-    before = before.select(_COMPARED)
     undescribed = (earlier < 0) & (model.recipe.fingerprint != trained.card["fingerprint"])
     batches, added = _from_catalogue(workspace, after["source"], undescribed)
     if len(added):

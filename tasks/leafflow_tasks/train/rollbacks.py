@@ -12,6 +12,7 @@ from leafflow_tasks.tables.rows import rows_matching, value_counts
 from leafflow_tasks.train.fitting import Trained
 
 _UNDONE = 0.1
+_LABELS = ["sha256", "label"]
 
 
 def check_rollbacks(trained: Trained, withdrawn: list[tuple[Version, Version]]) -> Decision | None:
@@ -27,9 +28,7 @@ def check_rollbacks(trained: Trained, withdrawn: list[tuple[Version, Version]]) 
 
 
 def _shared_cause(trained: Trained, version: Version, restored: Version) -> str | None:
-    now, then, before = (
-        it.select(["sha256", "label"]) for it in (trained.manifest, version.manifest(), restored.manifest())
-    )
+    now, then, before = trained.manifest, version.manifest(_LABELS), restored.manifest(_LABELS)
     brought = then.filter(pc.not_equal(_labels(then, before), then["label"]).fill_null(True))
     dropped = before.filter(_labels(before, then).is_null())
     if not len(brought) and not len(dropped):

@@ -12,6 +12,7 @@ import pytest
 from leafcore.errors import InputError
 from leafflow_tasks.tables import zips
 from leafflow_tasks.tables.reading import read_table
+from leafflow_tasks.tables.text import encoding_of
 from leafflow_tasks.tables.writing import write_table
 
 WANTED = {"number": ["catalog number"], "name": ["scientific name", "species"]}
@@ -209,3 +210,10 @@ def test_small_batches_share_a_row_group():
     table, stream = pa.table({"number": range(100)}), io.BytesIO()
     write_table(table.to_reader(3), stream, ".parquet")
     assert (pq.read_table(stream), pq.read_metadata(stream).num_row_groups) == (table, 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf_8", "cp1252", "utf_16"])
+def test_a_long_table_is_judged_by_the_part_that_is_not_ascii(encoding, monkeypatch):
+    monkeypatch.setattr("leafflow_tasks.tables.text._WEIGHED_BYTES", 200)
+    content = ("leaf.jpg,Acer rubrum\n" * 100 + "last.jpg,Quercus × rosacea\n" * 20).encode(encoding)
+    assert encoding_of(lambda: io.BytesIO(content), "labels.csv") == encoding
