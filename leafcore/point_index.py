@@ -36,9 +36,8 @@ class PointIndex:
         >>> index.search(np.array([[7.25]], np.float32), count=2, cells=8)[1].tolist()
         [[7, 8]]
         """
-        import faiss
-
-        distances, found = self._faiss.search(queries, count, params=faiss.SearchParametersIVF(nprobe=cells))
+        self._faiss.nprobe = cells
+        distances, found = self._faiss.search(queries, count)
         return distances, found
 
     @cached_property

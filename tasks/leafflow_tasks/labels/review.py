@@ -85,7 +85,7 @@ def with_similar(workspace: Workspace, model: Model, review: Review, count: int)
         return []
     store, keys = FeatureStore(workspace, model.recipe), key_array(doubts["key"])
     examples, classes = np.array(model.examples), np.array(model.species)[model.weights.gallery.labels]
-    trained_as, now = pa.array(model.examples), {}
+    trained_as, now = pa.array(model.examples), dict[str, str]()
     for part in review.whereabouts.parts(["trained_as", "source"]):
         shown = part.filter(pc.is_in(part["trained_as"], trained_as))
         now |= dict(zip(*shown.to_pydict().values(), strict=True))

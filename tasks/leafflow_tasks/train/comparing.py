@@ -12,6 +12,7 @@ from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.cluster.stages import Stages
 from leafflow_tasks.cluster.worker import code_digest
 from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.memory import return_freed_memory
 from leafflow_tasks.store.checkpoints import LostCheckpoint, checkpoint_folder
 from leafflow_tasks.store.features import FeatureStore, key_array
 from leafflow_tasks.train.partitions import StoredPartition, stored_partitions
@@ -31,6 +32,7 @@ class Comparison:
 
 
 def plan_comparison(store: FeatureStore, data: TrainingSet, candidates: Sequence[Candidate]) -> Comparison:
+    return_freed_memory()
     partitions = stored_partitions(store, key_array(data.images["key"]))
     given = [code_digest(), version("numpy"), data.digest, data.rows.seed, store.recipe.document]
     given += [repr(candidates), [partition.files for partition in partitions]]

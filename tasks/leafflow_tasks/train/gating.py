@@ -12,7 +12,7 @@ from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.identify.answering import Query
 from leafflow_tasks.identify.stored import identify_stored
 from leafflow_tasks.labels.folder_names import dates_among, is_housekeeping
-from leafflow_tasks.store.catalogue import snapshot
+from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.features import FeatureStore
 from leafflow_tasks.store.registry import Registry, Version
 from leafflow_tasks.store.workspace import Workspace
@@ -68,7 +68,7 @@ def judge(
 
 def _from_catalogue(workspace: Workspace, sources: pa.ChunkedArray, wanted: Mask) -> tuple[Array, pa.Table]:
     """For each image the batch, or ingest, that brought its label; and the catalogue rows of the `wanted`."""
-    with snapshot(workspace) as current:
+    with lean_snapshot(workspace) as current:
         batches = current.query(
             """SELECT source, min(greatest(catalogue.sequence, labelled)) AS batch
                FROM catalogue LEFT JOIN (
