@@ -37,12 +37,15 @@ class Checkpoint(Mapping[str, Any]):
 
     @classmethod
     def write(cls, file: Location, values: Mapping[str, Any]) -> Checkpoint:
-        with file.writing() as stream:
-            with zipfile.ZipFile(stream, "w") as archive:
-                for name, value in values.items():
-                    with archive.open(name, "w", force_zip64=True) as member:
-                        pickle.dump(value, member, pickle.HIGHEST_PROTOCOL)
-            size = stream.tell()
+        try:
+            with file.writing() as stream:
+                with zipfile.ZipFile(stream, "w") as archive:
+                    for name, value in values.items():
+                        with archive.open(name, "w", force_zip64=True) as member:
+                            pickle.dump(value, member, pickle.HIGHEST_PROTOCOL)
+                size = stream.tell()
+        except FileNotFoundError as error:
+            raise LostCheckpoint(f"{file.parent} has been removed; run again to make it anew") from error
         return cls(file, size)
 
     def __getitem__(self, name: str) -> Any:
