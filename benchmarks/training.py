@@ -6,6 +6,7 @@ python -m benchmarks.training --rows 20000 200000 --species 1000 [--recipe sheet
 import argparse
 import hashlib
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -143,11 +144,11 @@ def fill_workspace(
 def time_train(root: Path, workers: int | None) -> str:
     """The flow's CPU time includes Dask's scheduler, which runs in its process."""
     command = [Path(sys.executable).with_name("leafflow"), "train", "--workspace", root, "--json"]
-    command += ["--workers", str(workers)] if workers else []
+    environment = os.environ | ({"LEAFFLOW_WORKERS": str(workers)} if workers else {})
     started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     together = flow = worker = flow_cpu = 0
     with (root / "result.json").open("w+") as output:
-        process = psutil.Popen(command, stdout=output)
+        process = psutil.Popen(command, stdout=output, env=environment)
         while process.poll() is None:
             with suppress(psutil.Error):
                 own, *others = (it.memory_info().rss for it in [process, *process.children(True)])

@@ -173,7 +173,7 @@ def _confirm(
     rows, training = study.rows, study.training
     if all(len(it.split.train) <= learnt_limit(rows.classes, training, tuning=True) for it in splits):
         return list(tuning.values())
-    survivors = {fold: _survivors(losses) for fold, losses in tuning.items()}
+    survivors = {fold: _worth_confirming(losses) for fold, losses in tuning.items()}
     plans = []
     for it in splits:
         informed = [fold for fold in tuning if fold is None or fold in it.split.informs]
@@ -229,6 +229,13 @@ def _survivors(losses: Mapping[Candidate, Losses]) -> list[Candidate]:
     allowed = 1.2 * mistakes + 2 * np.sqrt(mistakes + 1)
     near = [candidate for candidate in _tuned(losses) if leader.rows - losses[candidate].correct <= allowed]
     return list(dict.fromkeys([*near, _best(losses)]))
+
+
+def _worth_confirming(losses: Mapping[Candidate, Losses]) -> list[Candidate]:
+    """The survivors. One that learns from means costs so little at full size that it keeps every setting."""
+    settings = by_name(losses)
+    kept = (settings[it.name] if it.classifier.learns_from_means else [it] for it in _survivors(losses))
+    return [candidate for own in kept for candidate in own]
 
 
 def _classifier_scores(

@@ -12,6 +12,7 @@ from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.identify.answering import Query
 from leafflow_tasks.identify.stored import identify_stored
 from leafflow_tasks.labels.folder_names import dates_among, is_housekeeping
+from leafflow_tasks.storage.memory import return_freed_memory
 from leafflow_tasks.store.catalogue import lean_snapshot
 from leafflow_tasks.store.features import FeatureStore
 from leafflow_tasks.store.registry import Registry, Version
@@ -33,24 +34,24 @@ def judge(
     image_timeout: float,
 ) -> Decision:
     """The gate's decision on a trained model, against the version that is `present` in production."""
+    return_freed_memory()
     if present is None:
         return Decision(True, "it is the first model")
     try:
-        model, before = present.load(), present.manifest(_COMPARED)
+        cluster.result(cluster.submit(_check_it_loads, present))
+        species, recipe, before = present.card()["species"], present.recipe(), present.manifest(_COMPARED)
     except ModelError as error:
         return Decision(False, f"it cannot be compared with production, as {error}")
     if held := check_rollbacks(trained, Registry(workspace).withdrawn(present.name)):
         return held
     # Format 1 took any folder for a class, and it is no loss to be rid of those.
-    mistaken = {*filter(is_housekeeping, model.species), *dates_among(model.species)} - {
-        *trained.card["species"]
-    }
-    if len(mistaken) == len(model.species):
+    mistaken = {*filter(is_housekeeping, species), *dates_among(species)} - {*trained.card["species"]}
+    if len(mistaken) == len(species):
         return Decision(True, "the production model's classes are folders that name no plant")
     before = without(before, positions_in(before["label"], pa.array(mistaken, pa.string())) >= 0)
-    after, store = trained.manifest, FeatureStore(workspace, model.recipe)
+    after, store = trained.manifest, FeatureStore(workspace, recipe)
     earlier = positions_in(after["sha256"], before["sha256"])
-    undescribed = (earlier < 0) & (model.recipe.fingerprint != trained.card["fingerprint"])
+    undescribed = (earlier < 0) & (recipe.fingerprint != trained.card["fingerprint"])
     batches, added = _from_catalogue(workspace, after["source"], undescribed)
     if len(added):
         describe(cluster, store, added, image_timeout)
@@ -60,10 +61,15 @@ def judge(
         after["source"],
         earlier,
         batches,
-        _opinions(rows_matching(keys, answers["key"], _with_ranks(answers)), model.species),
+        _opinions(rows_matching(keys, answers["key"], _with_ranks(answers)), species),
     )
-    records = _record(before, model.species), _record(after, trained.card["species"])
+    records = _record(before, species), _record(after, trained.card["species"])
     return decide_promotion(*records, lineage, trained.card["selection"]["synonyms"] or {}, tolerance)
+
+
+def _check_it_loads(version: Version) -> None:
+    """On a worker, since that runs the recipe's network, which the flow should not have to hold."""
+    version.load()
 
 
 def _from_catalogue(workspace: Workspace, sources: pa.ChunkedArray, wanted: Mask) -> tuple[Array, pa.Table]:
