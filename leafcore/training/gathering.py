@@ -9,6 +9,7 @@ import numpy as np
 
 from leafcore.arrays import Array, Mask
 from leafcore.classifiers.predictors import squashed
+from leafcore.progress import tracked
 from leafcore.training.jobs import Results
 from leafcore.training.partitions import InMemory, Partition
 from leafcore.training.study import Study
@@ -22,13 +23,14 @@ class Wanted:
     fitted: Results | None = None
     projection: str | None = None
 
-    def seer(self) -> Callable[[Array], Array]:
-        """From stored features to what is wanted of them."""
-        squash = None if self.fitted is None else self.fitted["squash"]
-        if self.fitted is None or self.projection is None:
-            return partial(squashed, squash=squash)
-        projection = self.fitted[self.projection]
-        return lambda features: projection.apply(squashed(features, squash))
+
+def projector(fitted: Results | None, projection: str | None) -> Callable[[Array], Array]:
+    """From stored features to those squashed as was `fitted`, and then put in its `projection`."""
+    squash = None if fitted is None else fitted["squash"]
+    if fitted is None or projection is None:
+        return partial(squashed, squash=squash)
+    chosen = fitted[projection]
+    return lambda features: chosen.apply(squashed(features, squash))
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,22 @@ def gather[Key](study: Study, stage: str, wanted: Mapping[Key, Wanted]) -> dict[
     }
 
 
-def _collect(partition: Partition, wanted: Mapping[str, Wanted]) -> dict[str, Any]:
-    """Here `rows` are masks over the partition."""
+def read_wanted[Key](
+    partition: Partition, wanted: Mapping[Key, Wanted]
+) -> Iterator[tuple[Key, Array, Array]]:
+    """In one pass: each sample's positions in the partition, and its values. Here `rows` are masks."""
     if not wanted:
-        return {}
-    seers = {name: sample.seer() for name, sample in wanted.items()}
-    pieces: dict[str, list[tuple[Array, Array]]] = {name: [] for name in wanted}
+        return
+    projectors = {key: projector(sample.fitted, sample.projection) for key, sample in wanted.items()}
+    pieces: dict[Key, list[tuple[Array, Array]]] = {key: [] for key in wanted}
     for positions, features in partition.read(np.any([sample.rows for sample in wanted.values()], axis=0)):
-        for name, sample in wanted.items():
+        for key, sample in wanted.items():
             if (own := sample.rows[positions]).any():
-                pieces[name].append((partition.rows[positions[own]], seers[name](features[own])))
-    return {name: [np.concatenate(part) for part in zip(*pieces.pop(name), strict=True)] for name in wanted}
+                pieces[key].append((positions[own], projectors[key](features[own])))
+    for key in tracked(list(wanted)):
+        positions, values = map(np.concatenate, zip(*pieces.pop(key), strict=True))
+        yield key, positions, values
+
+
+def _collect(partition: Partition, wanted: Mapping[str, Wanted]) -> dict[str, Any]:
+    return {name: [partition.rows[at], values] for name, at, values in read_wanted(partition, wanted)}

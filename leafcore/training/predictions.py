@@ -9,8 +9,7 @@ import numpy as np
 
 from leafcore.arrays import Array
 from leafcore.classifiers.predictors import Points, Predictor, chunks
-from leafcore.progress import tracked
-from leafcore.training.gathering import Wanted
+from leafcore.training.gathering import Wanted, read_wanted
 from leafcore.training.jobs import Results
 from leafcore.training.partitions import Partition
 from leafcore.training.precision import RANKED
@@ -59,16 +58,12 @@ def predict_out_of_fold(study: Study, choices: Sequence[Choice]) -> Predictions:
 
 
 def _predict(partition: Partition, labels: Array, folds: Array, choices: Sequence[Choice]) -> dict[str, Any]:
-    occurring = np.unique(folds).tolist()
-    seers = {fold: Wanted(folds, choices[fold].fitted, choices[fold].projection).seer() for fold in occurring}
-    pieces: dict[int, list[tuple[Array, Array]]] = {fold: [] for fold in occurring}
-    for positions, features in partition.read(np.ones(len(labels), bool)):
-        for fold in np.unique(folds[positions]).tolist():
-            own = folds[positions] == fold
-            pieces[fold].append((positions[own], seers[fold](features[own])))
+    wanted = {
+        fold: Wanted(folds == fold, choices[fold].fitted, choices[fold].projection)
+        for fold in np.unique(folds).tolist()
+    }
     predictions = Predictions.blank(len(labels))
-    for fold in tracked(occurring):
-        positions, points = map(np.concatenate, zip(*pieces.pop(fold), strict=True))
+    for fold, positions, points in read_wanted(partition, wanted):
         choice = choices[fold]
         predictor: Predictor = choice.kept["predictor"]
         classes = choice.fitted["classes"]

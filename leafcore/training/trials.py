@@ -15,7 +15,7 @@ from leafcore.progress import tracked
 from leafcore.recipes.candidates import Candidate, by_name
 from leafcore.recipes.schema import Training
 from leafcore.training.calibration import Losses, sum_losses
-from leafcore.training.gathering import Gathered, Wanted, gather
+from leafcore.training.gathering import Gathered, Wanted, gather, projector
 from leafcore.training.jobs import Job, Results
 from leafcore.training.partitions import Partition, lanes
 from leafcore.training.preprocessing import View, view_of
@@ -165,9 +165,9 @@ def _sum_over_all_rows(
         prepared, view = plans[number].prepared, view_of(candidate.classifier, study.training)
         learnt = np.full(len(labels), -1)
         learnt[prepared.split.train] = np.unique(labels[prepared.split.train], return_inverse=True)[1]
-        seen = Wanted(learnt[:0], prepared.fitted, str(view))
+        seen = prepared.fitted, str(view)
         for lane in all_lanes:
-            jobs.append(partial(_sum_lane, summand, seen, [(part, learnt[part.rows]) for part in lane]))
+            jobs.append(partial(_sum_lane, summand, *seen, [(part, learnt[part.rows]) for part in lane]))
     sums = batched(study.executor.run(f"{stage}: summing", jobs), len(all_lanes), strict=True)
     return {fit: [summand, *own] for fit, summand, own in zip(fits, begun, sums, strict=True)}
 
@@ -176,10 +176,12 @@ def _begin_sums(trial: _Trial, candidate: Candidate, counts: Array) -> dict[str,
     return {"summand": candidate.classifier.summand(trial.examples(candidate), counts)}
 
 
-def _sum_lane(begun: Results, seen: Wanted, parts: Sequence[tuple[Partition, Array]]) -> dict[str, Any]:
+def _sum_lane(
+    begun: Results, fitted: Results, view: str, parts: Sequence[tuple[Partition, Array]]
+) -> dict[str, Any]:
     """A row whose label is -1 is left out."""
     summand: Summand = begun["summand"]
-    see = seen.seer()
+    see = projector(fitted, view)
     pieces = (
         (see(features), labels[positions])
         for partition, labels in tracked(parts)

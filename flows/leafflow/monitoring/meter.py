@@ -9,7 +9,7 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from leafflow.monitoring.artifacts import best_effort, key_for
 from leafflow.monitoring.bars import bar
 
-_UI_SECONDS = 2
+_LEAST_UI_SECONDS, _MOST_UI_SECONDS = 2, 20
 _LOG_SECONDS = 60
 
 
@@ -46,7 +46,9 @@ class _Step:
         now, share = time.monotonic(), min(done / max(total, 1), 1)
         detail = _detail(done, total, now - self._started)
         self.bar.update(self.bar.task_ids[0], completed=share, detail=detail)
-        if self._artifact and (done >= total or now - self._shown > _UI_SECONDS):
+        # Each update is a request to Prefect, and a long step does not need many.
+        pause = min(max((now - self._started) / 10, _LEAST_UI_SECONDS), _MOST_UI_SECONDS)
+        if self._artifact and (done >= total or now - self._shown > pause):
             best_effort(update_progress_artifact, self._artifact, 100 * share, description=detail)
             self._shown = time.monotonic()
         if self.bar.disable and now - self._logged > _LOG_SECONDS:

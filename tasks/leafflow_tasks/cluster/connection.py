@@ -33,6 +33,11 @@ _CONFIG = {
     # With the default, a worker that crashes twice in a row is never started again.
     "distributed.deploy.lost-worker-timeout": "24h",
     "distributed.worker.profile.enabled": False,
+    # At their defaults these timers take a tenth of a core from a cluster that does nothing.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.active-memory-manager.start": False,
     "logging.distributed": "critical",
     "logging.bokeh": "critical",
     "logging.tornado": "critical",

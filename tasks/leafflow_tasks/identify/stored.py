@@ -14,6 +14,7 @@ from leafflow_tasks.identify.answering import KEYED_ANSWER, Query, answer_featur
 from leafflow_tasks.store.answers import identifications_table
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.features import FeatureStore, key_array
+from leafflow_tasks.store.parts import scan_parts
 from leafflow_tasks.store.registry import Version
 
 
@@ -33,14 +34,16 @@ def awaiting_answer(
     cluster: Cluster, store: FeatureStore, collection: str, query: Query, image_timeout: float
 ) -> pa.Table:
     """Catalogue rows that have no certain species, and no answer from this version and checklist yet."""
+    answers = identifications_table(store.workspace)
+    made_by = pa.schema(map(answers.schema.field, ("sha256", "model", "version", "checklist")))
     with snapshot(store.workspace) as current:
+        current.stage("answered", made_by, (rows for _, rows in scan_parts(answers, made_by.names)))
         images = current.query(
             """SELECT * FROM images
                ANTI JOIN (FROM answered WHERE model = $model AND version = $version
                                         AND checklist IS NOT DISTINCT FROM $checklist) USING (sha256)
                WHERE collection = $collection AND reason IS NULL AND (species IS NULL OR NOT certain)
                ORDER BY path""",
-            answered=identifications_table(store.workspace).read(),
             model=query.version.name,
             version=query.version.number,
             checklist=query.checklist_digest,
