@@ -1,4 +1,4 @@
-# Prefect on PostgreSQL, Dask, S3 and `leafflow serve`. docs/operations.md says how to start it.
+# Prefect on PostgreSQL, Dask, S3 and `leafflow serve` with the curator's desk. docs/operations.md says how to start it.
 # local_stack.py runs these same commands without containers. Only 127.0.0.1 gets published ports.
 name: leafflow
 
@@ -121,7 +121,7 @@ services:
 
   serve:
     <<: *leafflow
-    command: [leafflow, serve]
+    command: [leafflow, serve, --ui-host, 0.0.0.0, --ui-port, "4300"]
     environment:
       <<: *s3-client
       PREFECT_API_URL: http://prefect:4200/api
@@ -130,6 +130,10 @@ services:
       DASK_DISTRIBUTED__DASHBOARD__LINK: http://127.0.0.1:8787/status
       LEAFFLOW_SCHEDULER: tcp://scheduler:8786
       LEAFFLOW_WORKSPACE: s3://leafflow/workspace
+      LEAFFLOW_UI_URL: http://127.0.0.1:4300
+      # Without one, the desk makes one up and prints it in this service's log.
+      LEAFFLOW_UI_TOKEN: ${UI_TOKEN:-}
+    ports: ["127.0.0.1:4300:4300"]
     volumes: [*images, ./leafflow.toml:/data/leafflow.toml:ro]
     depends_on:
       bucket: {condition: service_completed_successfully}

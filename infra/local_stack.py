@@ -25,8 +25,8 @@ from leafcore.errors import InputError, LeafflowError, ServiceError
 from leafflow.server.processes import Server, is_listening, serving
 
 HERE = Path(__file__).parent
-PORTS = (4200, 5432, 8080, 8333, 8786, 8787, 8888, 9333)
-_PASSWORDS = ("POSTGRES_PASSWORD", "PREFECT_PASSWORD", "S3_PASSWORD")
+PORTS = (4200, 4300, 5432, 8080, 8333, 8786, 8787, 8888, 9333)
+_PASSWORDS = ("POSTGRES_PASSWORD", "PREFECT_PASSWORD", "S3_PASSWORD", "UI_TOKEN")
 
 
 def services(variables: Mapping[str, str], folder: Path, shift: int) -> dict[str, dict[str, Any]]:
@@ -63,9 +63,11 @@ def stack(images: Path, folder: Path, workers: int, shift: int) -> Iterator[list
         raise InputError(f"port {taken[0]} is taken; move all ports with --shift 100")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
-    if not (kept := folder / "passwords.json").exists():
-        _write_private(kept, json.dumps({name: secrets.token_hex(16) for name in _PASSWORDS}))
-    wanted = services(json.loads(kept.read_text()) | {"WORKERS": str(workers)}, folder, shift)
+    passwords = {name: secrets.token_hex(16) for name in _PASSWORDS}
+    if (kept := folder / "passwords.json").exists():
+        passwords |= json.loads(kept.read_text())
+    _write_private(kept, json.dumps(passwords))
+    wanted = services(passwords | {"WORKERS": str(workers)}, folder, shift)
     for program in ("pg_ctl", "pg_isready", *(service["command"][0] for service in wanted.values())):
         if not shutil.which(program):
             raise InputError(f"{program} is not on PATH; install it")
@@ -154,7 +156,10 @@ def main() -> None:
             stack(options.images.resolve(), folder, options.workers, options.shift) as servers,
         ):
             print(f"Prefect UI: http://127.0.0.1:{4200 + options.shift}")
-            print(f"Its login, and the settings for your own commands: {folder / 'client.env'}", flush=True)
+            print(f"Curator's desk: http://127.0.0.1:{4300 + options.shift}")
+            print(
+                f"Their logins, and the settings for your own commands: {folder / 'client.env'}", flush=True
+            )
             while not (ended := [server.name for server in servers if server.process.poll() is not None]):
                 time.sleep(1)
             raise ServiceError(f"{ended[0]} has stopped; see {folder / ended[0]}.log")

@@ -20,7 +20,7 @@ def output_of(example):
 
 
 def test_the_examples_run_as_written(leafflow, tmp_path, s3):
-    loading, pipeline, reading = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    loading, wrapping, pipeline, reading = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
     leafflow("run", grow(tmp_path / "leaves"), "--classifier", "lda").succeeded()
     put(tmp_path / "new.jpg", leaf(A, 0))
     (tmp_path / "tasks.py").write_text("raise SystemExit('the project has its own tasks')")
@@ -31,6 +31,12 @@ def test_the_examples_run_as_written(leafflow, tmp_path, s3):
     for file in (tmp_path / version).iterdir():
         (locate(s3) / file.name).write(file.read_bytes())
     assert output_of(loading.replace(version, s3)) == answer
+
+    leafflow("models", "export", "leaf", "leaf.zip").succeeded()
+    assert output_of(wrapping).split() == ["identified", *A.split()]
+    # MLflow's copy is whole, and answers in a process that has never seen the wrapper.
+    (tmp_path / "leaf.zip").unlink()
+    assert A in output_of("import mlflow\n" + wrapping[wrapping.index("loaded =") :])
 
     accuracy, predicted, _ = output_of(pipeline).splitlines()
     assert float(accuracy) > 0.9

@@ -40,7 +40,7 @@ def identify(
     """Identify the images of folders or S3 prefixes. It adds nothing to what training sees."""
     settings = settings or load_settings()
     with open_context(settings, Workspace.open(settings.workspace)) as context:
-        version = Registry(context.workspace).resolve(settings.model)
+        version = Registry(context.workspace).resolve_or_open(settings.model)
         query = query_for(version, settings, top, similar)
         store = FeatureStore(context.workspace, stage("Verify the model", version.load).recipe)
         listing = stage("List images", list_sources, sources, masks)
@@ -67,5 +67,5 @@ def answer_stages(
     answers = as_asked(answers, query)
     report = context.workspace.new_report("identifications")
     report.write(stage("Write the report", identifications_page, query.version, answers))
-    show_identifications(query.version, answers, report.uri)
+    show_identifications(query.version, answers, report.uri, context.settings.desk_url)
     return Answered(answers, report.uri)

@@ -74,7 +74,7 @@ def ingest_stages(context: Context, intake: Intake, retry_failed: bool = False) 
         )
         show_worst_masks(collection.name, worst)
         stage("Merge small files", finish_merging, workspace, cluster, merging)
-    show_ingest(result)
+    show_ingest(result, settings.desk_url)
     check_failures(result, tried, settings.max_failed_share)
     return result
 

@@ -25,6 +25,7 @@ from leafflow_tasks.storage.access import AMAZON, Access, Sources, covers
 from leafflow_tasks.storage.uris import printable
 
 FILE = "leafflow.toml"
+DESK_PORT = 4300
 _PREFIX = "LEAFFLOW_"
 # A login before the host, or the query of a signed URL.
 _CREDENTIAL = re.compile(r"://([^/]*|[^/]*:.*)@|://.*[?&][\w-]*(signature|credential|token|key)\w*=", re.I)
@@ -117,8 +118,20 @@ class Settings(_Strict):
     keep_known: float = Field(0.95, gt=0, le=1)
     checklist: str | None = None
     min_precision: float = Field(0.95, ge=0, le=1)
+    ui_url: str | None = None
     collections: dict[str, Scheduled] = {}
     sources: dict[str, SourceAccess] = {}
+
+    @field_validator("ui_url")
+    @classmethod
+    def _is_origin(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        if not re.fullmatch(
+            r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d+)?", url := value.strip().rstrip("/").lower()
+        ):
+            raise ValueError('give a scheme and a host with no path, as in "https://desk.example.org"')
+        return url
 
     @field_validator("sources", mode="before")
     @classmethod
@@ -140,6 +153,10 @@ class Settings(_Strict):
                 )
             tables[prefix] = table
         return tables
+
+    @property
+    def desk_url(self) -> str:
+        return self.ui_url or f"http://127.0.0.1:{DESK_PORT}"
 
     @property
     def access(self) -> Sources:

@@ -17,7 +17,7 @@ from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.ingest.removal import missing_collections
 from leafflow_tasks.labels.classes import Selection
 from leafflow_tasks.labels.synonyms import load_synonyms
-from leafflow_tasks.reports.model import model_page
+from leafflow_tasks.reports.model import model_page, stored_decision
 from leafflow_tasks.store.checkpoints import tidy_away
 from leafflow_tasks.store.collections import choose_recipe, named_collections
 from leafflow_tasks.store.features import FeatureStore
@@ -26,7 +26,7 @@ from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.train.comparing import Comparison, again_if_checkpoints_go, compare, plan_comparison
 from leafflow_tasks.train.fitting import Trained, refit
 from leafflow_tasks.train.gating import judge
-from leafflow_tasks.train.publishing import finish_promotion, model_name, publish, stored_decision, trained_on
+from leafflow_tasks.train.publishing import finish_promotion, model_name, publish, trained_on
 from leafflow_tasks.train.training_set import select_training_set
 
 
@@ -70,7 +70,7 @@ def train_stages(
     missing = {"missing_collections": missing_collections(workspace, collections)}
     show_missing(missing["missing_collections"])
     if only_if_changed and (latest := trained_on(registry, name, data, recipe)):
-        return _resuming_stages(registry, latest) | missing
+        return _resuming_stages(context, latest) | missing
     comparison = plan_comparison(store, data, candidates)
     trained = again_if_checkpoints_go(partial(_fitting_stages, cluster, comparison, recipe, selection))
     judging = partial(
@@ -78,7 +78,7 @@ def train_stages(
     )
     version, decision = stage("Gate and publish", publish, registry, name, trained, judging)
     tidy_away(workspace, comparison.checkpoints)
-    stage("Write the model card", _tell_of_model, workspace, version, trained.manifest, decision)
+    stage("Write the model card", _tell_of_model, context, version, trained.manifest, decision)
     return registry.describe(version) | {
         "promoted": decision.promote,
         "reason": decision.reason,
@@ -94,18 +94,19 @@ def _fitting_stages(
     return stage("Fit the winner", refit, comparison.data, recipe, selection, validated)
 
 
-def _resuming_stages(registry: Registry, latest: Version) -> dict[str, Any]:
+def _resuming_stages(context: Context, latest: Version) -> dict[str, Any]:
     """What is left to do if the run that published `latest` died just afterwards."""
     get_run_logger().info("The labelled images have not changed since %s.", latest)
+    registry = Registry(context.workspace)
     finish_promotion(registry, latest)
     if not registry.workspace.model_report(latest.name, latest.number).exists():
-        manifest, decision = latest.manifest(), stored_decision(latest)
-        stage("Write the model card", _tell_of_model, registry.workspace, latest, manifest, decision)
+        manifest, decision = latest.manifest(), stored_decision(latest.card())
+        stage("Write the model card", _tell_of_model, context, latest, manifest, decision)
     return registry.describe(latest) | {"trained": False}
 
 
-def _tell_of_model(workspace: Workspace, version: Version, manifest: pa.Table, decision: Decision) -> None:
-    report = workspace.model_report(version.name, version.number)
-    show_model(version, manifest, decision, report)
+def _tell_of_model(context: Context, version: Version, manifest: pa.Table, decision: Decision) -> None:
+    report = context.workspace.model_report(version.name, version.number)
+    show_model(version, manifest, decision, report, context.settings.desk_url)
     # Last, since it stands for the model having been announced.
     report.write(model_page(version.card(), manifest, decision))

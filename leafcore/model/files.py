@@ -15,6 +15,7 @@ from leafcore.arrays import Array
 from leafcore.errors import ImageError, ModelError
 from leafcore.extraction import extract
 from leafcore.model.trained import Model
+from leafcore.model.zips import zip_reader
 from leafcore.recipes import Recipe, parse_recipe
 from leafcore.weights_file import read_weights, write_weights
 
@@ -22,7 +23,7 @@ FORMAT = 3
 CARD = "model.json"
 # Written last: a version exists once this file does.
 CHECKSUMS = "SHA256SUMS"
-_WEIGHTS = "pipeline.skops"
+WEIGHTS = "pipeline.skops"
 _ANSWERS = "probes.npz"
 _PROBES = 2
 _PROBE_SIZE = 256
@@ -42,7 +43,7 @@ def model_files(model: Model) -> dict[str, bytes]:
     }
     features = _probe_features(probes, model.recipe)
     np.savez(answers := io.BytesIO(), features=features, probabilities=_answers(model, features))
-    return {_WEIGHTS: write_weights(model.weights), _ANSWERS: answers.getvalue(), **probes}
+    return {WEIGHTS: write_weights(model.weights), _ANSWERS: answers.getvalue(), **probes}
 
 
 def card_file(card: Mapping[str, Any]) -> bytes:
@@ -56,10 +57,10 @@ def checksums_file(files: Mapping[str, bytes]) -> bytes:
 
 
 def load_model(uri: str | os.PathLike[str], **storage_options: Any) -> Model:
-    """Load a published version from its folder or fsspec URL, such as `workspace/models/leaf/3`.
+    """Load a published version from its folder, such as `workspace/models/leaf/3`, or from an exported zip.
 
-    `storage_options` go to the file system. Raises ModelError if a file was changed, or if this installation
-    does not reproduce its stored answers.
+    Either may be an fsspec URL, and `storage_options` go to its file system. Raises ModelError if a file
+    was changed, or if this installation does not reproduce its stored answers.
 
     >>> load_model("nowhere")
     Traceback (most recent call last):
@@ -67,10 +68,14 @@ def load_model(uri: str | os.PathLike[str], **storage_options: Any) -> Model:
     """
     root = os.fspath(uri)
     if "://" not in root:
-        return read_model(lambda name: Path(root, name).expanduser().read_bytes(), root)
+        if (local := Path(root).expanduser()).is_file():
+            return read_model(zip_reader(local.read_bytes(), root, beside=CHECKSUMS), root)
+        return read_model(lambda name: (local / name).read_bytes(), root)
     from fsspec.core import url_to_fs
 
     filesystem, path = url_to_fs(root, **storage_options)
+    if path.lower().endswith(".zip") and filesystem.isfile(path):
+        return read_model(zip_reader(filesystem.cat_file(path), root, beside=CHECKSUMS), root)
     return read_model(lambda name: filesystem.cat_file(f"{path.rstrip('/')}/{name}"), root)
 
 
@@ -81,7 +86,7 @@ def read_model(read: Reader, uri: str) -> Model:
         card = json.loads(files[CARD])
         if card["format"] > FORMAT:
             raise ModelError("it comes from a newer release; upgrade leafflow")
-        model = Model(recipe_of(card), card["species"], read_weights(files[_WEIGHTS]), card)
+        model = Model(recipe_of(card), card["species"], read_weights(files[WEIGHTS]), card)
         _check_answers(model, files)
     except KeyError as error:
         raise ModelError(
@@ -89,6 +94,8 @@ def read_model(read: Reader, uri: str) -> Model:
         ) from error
     except ModelError as error:
         raise ModelError(f"{uri} is refused: {error}") from error
+    except (json.JSONDecodeError, UnicodeDecodeError, TypeError) as error:
+        raise ModelError(f"{uri} is refused: {CARD} is damaged; restore it or train again") from error
     return model
 
 

@@ -49,9 +49,7 @@ def fit_preprocessing(features: Array, labels: Array, training: Training, seed: 
     """Scaling and selection of (n, d) float32 `features`, as a recipe asks."""
     squash = None
     if training.projection == "lda":
-        sample = features[stratified_sample(labels, _SQUASH_ROWS, seed)]
-        centre = np.median(sample, axis=0)
-        squash = Squash(centre, reciprocal(sample.std(axis=0, dtype=float), centre))
+        squash = fit_squash(features[stratified_sample(labels, _SQUASH_ROWS, seed)])
     features = squashed(features, squash)
     scaling = _scaling(features, training)
     if training.selector is not None:
@@ -59,6 +57,11 @@ def fit_preprocessing(features: Array, labels: Array, training: Training, seed: 
         columns = selector.fit(scaling.apply(features), labels).get_support(indices=True)
         scaling = Projection(columns, scaling.offset[columns], scaling.weights[columns])
     return Preprocessing(squash, scaling, features.mean(axis=0)[scaling.columns])
+
+
+def fit_squash(sample: Array) -> Squash:
+    centre = np.median(sample, axis=0)
+    return Squash(centre, reciprocal(sample.std(axis=0, dtype=float), centre))
 
 
 def _scaling(features: Array, training: Training) -> Projection:

@@ -11,11 +11,10 @@ import pytest
 from deltalake import DeltaTable
 
 import leafcore
-from leafflow_tasks.reports.model import model_page
+from leafflow_tasks.reports.model import model_page, stored_decision
 from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.registry import Registry
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.train.publishing import stored_decision
 from tests.released.make_workspace import BUCKET, CORRECTED, QUESTIONS, upload
 from tests.support.herbarium import write_csv
 from tests.support.leaves import A, B, C, leaf, put

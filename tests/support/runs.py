@@ -20,6 +20,14 @@ colour_moments = {}
 classifiers = ["lda"]
 grids.lda.shrinkage = 0.1
 """
+# The segmenter of `sheet`, without its network.
+QUICK_SHEET_RECIPE = """
+subject = "sheet"
+size = 1024
+segmentation.method = "sheet"
+[descriptors]
+colour_moments = {}
+"""
 
 
 class Api:

@@ -24,7 +24,14 @@ def identify(
     sources: Annotated[
         list[str], Argument(metavar="IMAGE_OR_SOURCE...", help="Images, folders or s3:// URLs.")
     ],
-    model: common.Model = None,
+    model: Annotated[
+        str | None,
+        Option(
+            "--model",
+            metavar="NAME@ALIAS",
+            help="A model and its alias or version, or its zip or folder. [default: production]",
+        ),
+    ] = None,
     output: Annotated[
         str | None, Option("--output", metavar="FILE", help=f"Write {', '.join(_FORMATS)}.")
     ] = None,
@@ -66,7 +73,8 @@ def identify(
     from leafflow_tasks.identify.answering import unnameable_answers
     from leafflow_tasks.identify.few_images import are_few, identify_few
     from leafflow_tasks.storage.uris import check_readable, printable
-    from leafflow_tasks.store.registry import Registry
+    from leafflow_tasks.store.registry import Registry, is_path
+    from leafflow_tasks.store.workspace import Workspace
 
     settings = common.settings_from(
         workspace=workspace, scheduler=scheduler, model=model, keep_known=keep_known, checklist=checklist
@@ -76,10 +84,12 @@ def identify(
     unnameable = [source for source in sources if printable(source) != source]
     sources = [source for source in sources if source not in unnameable]
     check_readable(*sources, *filter(None, (masks, labels, species_info, settings.checklist)))
-    opened = common.open_workspace(settings.workspace)
+    loose = is_path(settings.model)
+    # A model that was handed over needs no workspace.
+    opened = (Workspace.open_or_empty if loose else Workspace.open)(settings.workspace)
     if output:
         common.check_output(output, settings.workspace)
-    version = Registry(opened).resolve(settings.model)
+    version = Registry(opened).resolve_or_open(settings.model)
     group_by = group_by or ("specimen" if labels else "pattern" if pattern else None)
     ranked = max(top, RANKED_FOR_A_MEAN) if group_by else top
 
@@ -87,13 +97,15 @@ def identify(
     if are_few(sources):
         answers, report = identify_few(opened, query, sources, masks), None
     else:
+        if loose:
+            Workspace.create(settings.workspace)
         answered = run_flow(
             "leafflow.identify:identify",
             sources=sources,
             masks=masks,
             top=ranked,
             similar=similar,
-            settings=settings.model_copy(update={"model": str(version)}),
+            settings=settings.model_copy(update={"model": version.location.uri if loose else str(version)}),
         )
         answers, report = answered.answers, answered.report
     answers = pa.concat_tables([answers, unnameable_answers(unnameable)])

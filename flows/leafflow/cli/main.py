@@ -13,7 +13,7 @@ from contextvars import copy_context
 import typer
 
 from leafcore import errors
-from leafflow.cli import collections, demo, export, identify, models, pipeline, reproduce, review, upkeep
+from leafflow.cli import collections, demo, export, identify, models, pipeline, reproduce, review, ui, upkeep
 from leafflow.cli.common import command_group
 
 _EXIT_CODES: dict[type[BaseException], int] = {
@@ -46,6 +46,7 @@ app.add_typer(collections.app, name="collections")
 app.command()(collections.forget)
 app.command()(reproduce.reproduce)
 app.command()(review.review)
+app.command()(ui.ui)
 app.command()(upkeep.status)
 app.command()(upkeep.compact)
 app.command()(upkeep.serve)

@@ -1,6 +1,5 @@
 """status, compact and serve."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -47,20 +46,29 @@ def serve(
         str, Option("--host", help="Where a Prefect server that this starts listens.")
     ] = "127.0.0.1",
     port: Annotated[int, Option("--port", help="Its port.")] = 4200,
+    ui_host: Annotated[str, Option("--ui-host", help="Where the curator's desk listens.")] = "127.0.0.1",
+    ui_port: Annotated[
+        int | None,
+        Option(
+            "--ui-port", min=1, max=65535, help="Its port. [default: --port + 100, or any if that is taken]"
+        ),
+    ] = None,
     workspace: common.Workspace = None,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
-    """Run the schedules of leafflow.toml as Prefect deployments, until stopped."""
+    """Run the schedules of leafflow.toml as Prefect deployments, and the curator's desk, until stopped."""
     settings = common.settings_from(workspace=workspace, scheduler=scheduler)
-    from leafflow.server.schedules import serve_collections
+    from leafflow.server.schedules import Served, serve_collections
 
-    def ready(ui: str, login_file: Path | None, deployments: dict[str, str | None]) -> None:
+    def ready(served: Served) -> None:
+        login = f" (its login is in {served.login_file})" if served.login_file else ""
         lines = [
-            f"Prefect UI: {ui}" + (f" (its login is in {login_file})" if login_file else ""),
-            *common.columns(["deployment", "schedule"], deployments.items()),
+            f"Prefect UI: {served.ui}{login}",
+            served.desk.summary,
+            *common.columns(["deployment", "schedule"], served.deployments.items()),
             "Ctrl-C stops.",
         ]
-        common.say({"ui": ui, "login_file": login_file, "deployments": deployments}, as_json, lines)
+        common.say(vars(served) | {"desk": served.desk.link}, as_json, lines)
 
-    serve_collections(settings, host, port, ready)
+    serve_collections(settings, host, port, ui_host, ui_port, ready)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from html import unescape
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import httpx
 from prefect.artifacts import create_markdown_artifact
@@ -29,6 +30,19 @@ def text(value: object) -> str:
         lambda found: f"`{found[0]}`" if found["address"] else f"&#{ord(found[0])};",
         " ".join(str(value).split()),
     )
+
+
+def link(words: str, desk: str, path: str, **parameters: str) -> str:
+    """To a page of the curator's desk, whose address is `desk`. It never holds the token.
+
+    >>> link("Failed", "http://desk", "/browse", collection="a b")
+    '[Failed](http://desk/browse?collection=a+b)'
+    """
+    return f"[{words}]({desk}{quote(path)}{'?' * bool(parameters)}{urlencode(parameters)})"
+
+
+def report_link(desk: str, report: str) -> str:
+    return f"{link('Report', desk, '/reports/' + report.rpartition('/')[2])}: {text(report)}"
 
 
 def key_for(words: str) -> str:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
@@ -25,6 +26,7 @@ from leafflow.ingest import ingest
 from leafflow.nightly import nightly
 from leafflow.run import run
 from leafflow.server.dead_runs import keep_clearing
+from leafflow.server.desk import Reach, own_desk
 from leafflow.server.launch import configured_server, own_server, server_gone
 from leafflow.server.login import is_loopback, kept_login, login_file
 from leafflow.server.processes import is_listening
@@ -39,16 +41,35 @@ _FLOWS = ingest, train, run, identify
 _ALONE = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
+@dataclass(frozen=True)
+class Served:
+    """Prefect's UI with its login's file, the curator's desk, and each deployment's schedule."""
+
+    ui: str
+    login_file: Path | None
+    desk: Reach
+    deployments: dict[str, str | None]
+
+
 def serve_collections(
-    settings: Settings, host: str, port: int, ready: Callable[[str, Path | None, dict[str, str | None]], None]
+    settings: Settings,
+    host: str,
+    port: int,
+    desk_host: str,
+    desk_port: int | None,
+    ready: Callable[[Served], None],
 ) -> None:
-    """Block until stopped. `ready` gets the UI's address, its login's file and each deployment's schedule."""
+    """Block until stopped."""
     scheduled = settings.collections
     _check(settings)
     settings = settings.model_copy(update={"workspace": locate(settings.workspace).uri, "collections": {}})
     # Dask would add fifty lines to the log of every run.
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "warning")
-    with _server(host, port) as (url, login):
+    with (
+        _server(host, port) as (url, login),
+        own_desk(settings.workspace, desk_host, desk_port, port + 100, settings.ui_url) as desk,
+    ):
+        settings = settings.model_copy(update={"ui_url": desk.url})
         # Runs then get the address from the settings, where it holds no password.
         os.environ.pop("PREFECT_API_URL", None)
         # Schedules stay on, so that a night that was missed is made up when this starts again.
@@ -56,12 +77,9 @@ def serve_collections(
         served = [_add_nightly(runner, name, entry, settings) for name, entry in scheduled.items()]
         served += [_add(runner, flow, _ON_DEMAND, {"settings": settings}) for flow in _FLOWS]
         _stop_other_schedules(settings.workspace, served)
-        ready(
-            get_current_settings().ui_url or url.removesuffix("/api"),
-            login,
-            {f"{nightly.name}/{name}": entry.cron for name, entry in scheduled.items()}
-            | {f"{flow.name}/{_ON_DEMAND}": None for flow in _FLOWS},
-        )
+        deployments = {f"{nightly.name}/{name}": entry.cron for name, entry in scheduled.items()}
+        deployments |= {f"{flow.name}/{_ON_DEMAND}": None for flow in _FLOWS}
+        ready(Served(get_current_settings().ui_url or url.removesuffix("/api"), login, desk, deployments))
         sys.stdout.flush()
         with keep_clearing(served), suppress(KeyboardInterrupt):
             try:

@@ -63,6 +63,7 @@ class Sandbox:
     def __init__(self, seconds: float, warm_up: Callable[[], object]) -> None:
         self._seconds, self._warm_up = seconds, warm_up
         self._child: subprocess.Popen[bytes] | None = None
+        self._is_abandoned = False
 
     def run(self, call: Callable[[], Any]) -> Any:
         """The call's result, or an ImageError. A crash counts the second time, as the first may be a kill."""
@@ -77,6 +78,18 @@ class Sandbox:
             return OutOfMemoryError()
         return ImageError(f"it crashes the decoder (exit status {result})")
 
+    def warm_up(self, warm_up: Callable[[], object]) -> None:
+        """Call this in place of the first one: now, and in every later child."""
+        self._warm_up = warm_up
+        if self._child is not None:
+            self._warm()
+
+    def abandon(self) -> None:
+        """From any thread. A call that is running, and every later one, raises ServiceError."""
+        self._is_abandoned = True
+        if child := self._child:
+            child.kill()
+
     def close(self) -> None:
         if (child := self._child) is not None:
             self._child = None
@@ -90,6 +103,9 @@ class Sandbox:
         self._child = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
         )
+        self._warm()
+
+    def _warm(self) -> None:
         # Importing, compiling and loading weights are no image's fault, and neither is failing to.
         outcome = self._exchange(self._warm_up, max(self._seconds, 600))
         if self._child is None or isinstance(outcome, ImageError):
@@ -98,7 +114,7 @@ class Sandbox:
     def _exchange(self, call: Callable[[], Any], seconds: float) -> Any:
         child, started = self._child, time.monotonic()
         assert child is not None and child.stdin and child.stdout  # noqa: PT018
-        timer = threading.Timer(seconds, child.kill)
+        timer = threading.Timer(0 if self._is_abandoned else seconds, child.kill)
         timer.daemon = True
         timer.start()
         try:
@@ -108,6 +124,8 @@ class Sandbox:
         except EOFError, BrokenPipeError, pickle.UnpicklingError:
             status = child.wait()
             self.close()
+            if self._is_abandoned:
+                raise ServiceError("leafflow is stopping") from None
             overran = time.monotonic() - started >= seconds
             return ImageError(f"it was still not done after {seconds:g} s") if overran else status
         finally:

@@ -157,7 +157,7 @@ def _latest_answers(
     collections: list[str] | None,
     undetermined: bool,
 ) -> pa.Table:
-    """A row for each image, which `counts` if one of the `versions` gave it."""
+    """A row for each image, which `counts` if one of the `versions` gave it. It may be rejected."""
     # Files in no collection, unless an ingest has seen them leave one since they were answered.
     outside = current.query(
         """SELECT source, arg_max_null(sha256, identified_at) AS sha256 FROM answers
@@ -192,9 +192,13 @@ def _latest_answers(
                        list_contains($versions, model || '@' || version) AS counts
                 FROM answers QUALIFY row_number() OVER (
                     PARTITION BY content ORDER BY counts DESC, identified_at DESC, source) = 1)
-            SELECT answer.* EXCLUDE (content) REPLACE (chosen.source AS source),
+            SELECT answer.* EXCLUDE (content) REPLACE (
+                       chosen.source AS source, if(rejected, 'rejected', status) AS status,
+                       if(rejected, NULL, answer.species) AS species),
                    chosen.* EXCLUDE (source, sha256, content)
             FROM chosen JOIN answer USING (content)
+            LEFT JOIN (SELECT *, true AS rejected FROM rejections) rejection
+                ON rejection.sha256 = answer.sha256 AND rejection.species = answer.species
             QUALIFY row_number() OVER (PARTITION BY chosen.source ORDER BY occurrence_id, plant) = 1
             ORDER BY plant, identified_at DESC, chosen.source""",
         answers=answers,

@@ -1,13 +1,10 @@
 """Identifies images from their stored features, on the cluster."""
 
-from functools import lru_cache
-
 import numpy as np
 import pyarrow as pa
 
 from leafcore.arrays import Array
 from leafcore.classifiers.predictors import chunks
-from leafcore.model.trained import Model
 from leafflow_tasks.cluster.connection import Cluster
 from leafflow_tasks.extract.describing import describe
 from leafflow_tasks.identify.answering import KEYED_ANSWER, Query, answer_features
@@ -15,7 +12,6 @@ from leafflow_tasks.store.answers import identifications_table
 from leafflow_tasks.store.catalogue import snapshot
 from leafflow_tasks.store.features import FeatureStore, key_array
 from leafflow_tasks.store.parts import scan_parts
-from leafflow_tasks.store.registry import Version
 
 
 def identify_stored(cluster: Cluster, store: FeatureStore, query: Query, keys: pa.ChunkedArray) -> pa.Table:
@@ -55,7 +51,7 @@ def awaiting_answer(
 
 
 def _identify_file(store: FeatureStore, query: Query, name: str, keys: Array) -> pa.Table:
-    model = _loaded(query.version, query.version.card()["created"])
+    model = query.version.load_once()
     answers = []
     for _, features, about in store.read_file(name, keys):
         images = about["key"].to_pylist(), store.leaves(features, about), about["flags"].to_pylist()
@@ -63,9 +59,3 @@ def _identify_file(store: FeatureStore, query: Query, name: str, keys: Array) ->
         for part in chunks(len(features), len(model.species)):
             answers.append(answer_features(model, query, images[0][part], images[1][part], images[2][part]))
     return pa.concat_tables(answers)
-
-
-@lru_cache(maxsize=1)
-def _loaded(version: Version, created: str) -> Model:
-    """`created` tells apart the versions of a workspace that was deleted and made again."""
-    return version.load()

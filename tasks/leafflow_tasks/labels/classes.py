@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,9 +12,10 @@ from leafflow_tasks.labels.user_columns import stored_column
 from leafflow_tasks.store.catalogue import Snapshot
 from leafflow_tasks.store.schemas import CATALOGUE
 from leafflow_tasks.store.workspace import Workspace
-from leafflow_tasks.tables.rows import positions_in, rows_matching
+from leafflow_tasks.tables.rows import rows_matching
 
 Rank = Literal["species", "genus", "family"]
+_TAXON = ["name", "species", "genus", "family", "certain"]
 
 
 @dataclass(frozen=True)
@@ -30,37 +30,49 @@ class Selection:
     seed: int = 0
 
 
-def labelled_images(workspace: Workspace, current: Snapshot, selection: Selection) -> pa.Table:
-    """Every usable image of the collections, with `in_conflict`, `label` at the rank and `label_family`."""
-    images = current.query(
-        f"""SELECT {", ".join(CATALOGUE.names)}, origin, certain, name, species, genus, family, recorded,
-                   specimen, gathering, occurrence_id, catalog_number,
-                   sha256 IN (SELECT sha256 FROM conflicts) AS in_conflict
-            FROM images WHERE reason IS NULL AND list_contains($names, collection) ORDER BY sha256, source""",
-        conflicts=only_open(find_conflicts(workspace, current, selection.collections, selection.synonyms)),
+CLASSED_IMAGES = f"""
+    SELECT image.*, label, label_family, sha256 IN (SELECT sha256 FROM conflicts) AS in_conflict
+    FROM images image LEFT JOIN classes
+    ON {" AND ".join(f"image.{column} IS NOT DISTINCT FROM classes.{column}" for column in _TAXON)}
+    WHERE reason IS NULL AND list_contains($names, collection)"""
+"""SQL for the usable images of the collections `names`, given their `classes` and open `conflicts`."""
+
+
+def classes_of(current: Snapshot, selection: Selection) -> pa.Table:
+    """Each name that the collections have, with its `label` at the rank and its `label_family`."""
+    taxa = current.query(
+        f"""SELECT {", ".join(_TAXON)}, count(*) AS uses FROM images
+            WHERE list_contains($names, collection) GROUP BY ALL""",
         names=selection.collections,
     )
     # Herbaria differ on Aceraceae or Sapindaceae, but a genus must not be split between two classes.
     families = current.query(
         """SELECT genus, first(family ORDER BY uses DESC, family) AS family
-           FROM (SELECT genus, family, count(*) AS uses FROM images
-                 WHERE genus NOT NULL AND family NOT NULL AND list_contains($names, collection) GROUP BY ALL)
-           GROUP BY genus""",
-        names=selection.collections,
+           FROM (SELECT genus, family, sum(uses) AS uses FROM taxa
+                 WHERE genus NOT NULL AND family NOT NULL GROUP BY ALL) GROUP BY genus""",
+        taxa=taxa,
     )
     family_of = {row["genus"]: row["family"] for row in families.to_pylist()}
-    ranks = ["name", "species", "genus", "family", "certain"]
-    # A million images have only thousands of names.
-    joined = pc.binary_join_element_wise(
-        *(images[rank].cast(pa.string()).fill_null("\1") for rank in ranks), "\0"
-    )
-    _, first, taxon_of = np.unique(
-        positions_in(joined, joined.unique()), return_index=True, return_inverse=True
-    )
-    taxa = [list(taxon.values()) for taxon in images.select(ranks).take(first).to_pylist()]
+    rows = taxa.select(_TAXON).to_pylist()
     for column, asked in {"label": selection, "label_family": replace(selection, rank="family")}.items():
-        classes = [_class_of(asked, family_of, *taxon[:4]) if taxon[4] else None for taxon in taxa]
-        images = images.append_column(column, pa.array(classes, pa.string()).take(taxon_of))
+        classes = [
+            _class_of(asked, family_of, *map(row.get, _TAXON[:-1])) if row["certain"] else None
+            for row in rows
+        ]
+        taxa = taxa.append_column(column, pa.array(classes, pa.string()))
+    return taxa
+
+
+def labelled_images(workspace: Workspace, current: Snapshot, selection: Selection) -> pa.Table:
+    """Every usable image of the collections, with `in_conflict`, `label` at the rank and `label_family`."""
+    images = current.query(
+        f"""SELECT {", ".join(CATALOGUE.names)}, origin, certain, name, species, genus, family, recorded,
+                   specimen, gathering, occurrence_id, catalog_number, in_conflict, label, label_family
+            FROM ({CLASSED_IMAGES}) ORDER BY sha256, source""",
+        conflicts=only_open(find_conflicts(workspace, current, selection.collections, selection.synonyms)),
+        classes=classes_of(current, selection),
+        names=selection.collections,
+    )
     if not selection.hold_out:
         return images
     values = stored_column(current, selection.collections, selection.hold_out)

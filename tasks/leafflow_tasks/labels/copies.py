@@ -49,6 +49,8 @@ def near_copies(
             GROUP BY sha256 ORDER BY sha256""",
         names=collections,
     )
+    if len(images) < 2:
+        return _PAIRS.empty_table()
     keys, fingerprints = key_array(images["key"]), sorted(images["fingerprint"].unique().to_pylist())
     digest = hashlib.sha256(keys.tobytes() + str(fingerprints).encode()).hexdigest()
     if digest == last["digest"]:

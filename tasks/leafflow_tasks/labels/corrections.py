@@ -15,6 +15,14 @@ from leafflow_tasks.store.schemas import LABELS, NAME_COLUMNS
 from leafflow_tasks.store.workspace import Workspace
 
 
+class RefusedName(InputError):
+    """What was written on that `line` is no name."""
+
+    def __init__(self, fault: str, line: int) -> None:
+        super().__init__(fault)
+        self.line = line
+
+
 @dataclass(frozen=True)
 class Corrected:
     """`new_names` are those that no label had before, so that a slip of the pen shows."""
@@ -33,36 +41,55 @@ def apply_corrections(workspace: Workspace, file: Location) -> Corrected:
             f"{file} has nothing in {CORRECTION}; write the right names there, not in other columns"
         )
     with snapshot(workspace) as current:
-        images, known, sequence = _images_meant(current, given), KnownNames(current), current.next_sequence()
+        images, known, sequence = images_meant(current, given), KnownNames(current), current.next_sequence()
     if lost := set(given["_line"].to_pylist()) - {image["_line"] for image in images}:
         raise InputError(f"{file}, line {min(lost)}: no such image in the workspace; nothing was changed")
-    labels, by_content = [], dict[str, dict[str, Any]]()
-    for image in (image for image in images if image["written"]):
-        text, line = image["written"], image["_line"]
-        if text.lower() != UNDO and text != image["listed"] and (fault := known.fault_in(text)):
-            raise InputError(f"{file}, line {line}: {fault}; nothing was changed")
-        labels.append(label := image | _named(image, known) | {"origin": "correction", "notes": None})
-        if (other := by_content.setdefault(image["sha256"], label))["name"] != label["name"]:
+    try:
+        labels, noted = as_corrections(images, known), as_notes(images)
+    except RefusedName as error:
+        raise InputError(f"{file}, line {error.line}: {error}; nothing was changed") from None
+    by_content = dict[str, dict[str, Any]]()
+    for label in labels:
+        if (other := by_content.setdefault(label["sha256"], label))["name"] != label["name"]:
             raise InputError(
-                f"{file}: lines {other['_line']} and {line} name one specimen differently; keep one"
+                f"{file}: lines {other['_line']} and {label['_line']} name one specimen differently; keep one"
             )
-    notes = {image["sha256"]: image["notes"] for image in images if image["notes"] and image["reviewed"]}
-    noted = [{"origin": "note", "sha256": sha256, "notes": note} for sha256, note in notes.items()]
     workspace.upgrade()
     rows = [row | {"sequence": sequence} for row in labels + noted]
     labels_table(workspace).append(pa.Table.from_pylist(rows, LABELS))
     return Corrected(
         corrected=len(given) - given[CORRECTION].null_count,
         images=len({(label["collection"], label["path"]) for label in labels}),
-        notes=len(notes),
+        notes=len(noted),
         new_names=sorted({label["name"] for label in labels if label["name"]} - known.names),
     )
 
 
-def _images_meant(current: Snapshot, given: pa.Table) -> list[dict[str, Any]]:
+def as_corrections(images: list[dict[str, Any]], known: KnownNames) -> list[dict[str, Any]]:
+    """A row of the labels, but for its `sequence`, for each of `images_meant` that has a name written."""
+    labels = []
+    for image in images:
+        if text := image["written"]:
+            if text.lower() != UNDO and text != image["listed"] and (fault := known.fault_in(text)):
+                raise RefusedName(fault, image["_line"])
+            labels.append(image | _named(image, known) | {"origin": "correction", "notes": None})
+    return labels
+
+
+def as_notes(images: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The same for their notes, which belong to the image that the curator saw."""
+    seen = {image["sha256"]: image for image in images if image["notes"] is not None and image["reviewed"]}
+    return [
+        {"origin": "note", **{column: image[column] for column in ("sha256", "notes", "corrected_by")}}
+        for image in seen.values()
+    ]
+
+
+def images_meant(current: Snapshot, given: pa.Table, **views: pa.Table) -> list[dict[str, Any]]:
     """Each row's image with its copies and its specimen's other views, or as it last was if it is away.
 
     `overrides` is what the record said when the curator looked, which may be before the last ingest.
+    `views` stand in for those of a snapshot.
     """
     rows: list[dict[str, Any]] = current.query(
         f"""WITH wanted AS ({IMAGES_MEANT}),
@@ -84,6 +111,7 @@ def _images_meant(current: Snapshot, given: pa.Table) -> list[dict[str, Any]]:
                        ORDER BY _line, named.source = given.source DESC, named.source) listed USING (_line)
             ORDER BY _line, collection, path""",
         given=given,
+        **views,
     ).to_pylist()
     return rows
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from leafcore.name_forms import EVERYDAY_WORDS, SCIENTIFIC, form_of, is_scientific
 from leafcore.taxa import Taxon, folder_class, is_family, parse_name
@@ -26,6 +27,10 @@ class KnownNames:
         self.folders = {row["name"] for row in rows if row["origin"] == "folder"}
         forms = Counter(map(form_of, sorted({row["name"] for row in rows})))
         self._usual_form = max(forms, key=forms.__getitem__, default=None)
+
+    def add(self, names: Iterable[str]) -> None:
+        """Another thread may be reading them."""
+        self.names = self.names | set(names)
 
     def fault_in(self, text: str) -> str | None:
         """Why this cannot be taken for a name, and what to write instead."""

@@ -1,6 +1,6 @@
 """Specimens that need a curator: those in conflict, and those whose label a model doubts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leafcore.model.trained import Model
-from leafflow_tasks.labels.classes import Selection, labelled_images
+from leafflow_tasks.labels.classes import CLASSED_IMAGES, Selection, classes_of
 from leafflow_tasks.labels.conflicts import find_conflicts, only_open
 from leafflow_tasks.labels.review_table import CORRECTION
 from leafflow_tasks.storage.spool import Spool
-from leafflow_tasks.store.catalogue import snapshot
-from leafflow_tasks.store.collections import with_peers
+from leafflow_tasks.store.catalogue import Snapshot, snapshot
+from leafflow_tasks.store.collections import all_collections, with_peers, without_demos
 from leafflow_tasks.store.features import FeatureStore, key_array
 from leafflow_tasks.store.registry import Version
 from leafflow_tasks.store.workspace import Workspace
@@ -21,6 +21,8 @@ from leafflow_tasks.store.workspace import Workspace
 _OF_MANIFEST = ["source", "sha256", "key", "label", "predicted", "second", "confidence", "label_probability"]
 _OF_IMAGES = ["source", "sha256", "label", "collection", "specimen", "catalog_number", "occurrence_id"]
 _OF_IMAGES += ["origin", "recorded", "in_conflict"]
+_TO_FILL_IN = f"NULL::VARCHAR AS {CORRECTION}, notes, NULL::VARCHAR AS corrected_by"
+DOUBTED_BELOW = 0.5
 _SIMILAR = {"suggested": 2, "species": 1}
 
 
@@ -37,43 +39,66 @@ class Review:
 
 
 def gather_review(workspace: Workspace, version: Version) -> Review:
-    """Specimens go by the mean out-of-fold probability of their label, each with its most doubted image.
-
-    Those that a curator has settled, or whose label has changed since the training, are left out.
-    """
-    selection = Selection(**version.card()["selection"] | {"hold_out": None})
-    collections = with_peers(workspace, selection.collections)
-    to_fill_in = f"NULL::VARCHAR AS {CORRECTION}, notes, NULL::VARCHAR AS corrected_by"
+    selection = selection_of(version)
+    collections = with_peers(workspace, selection.collections or reviewed_collections(workspace))
     with snapshot(workspace) as current:
-        learnt = current.spool(
-            """SELECT manifest.* REPLACE (now.source AS source), manifest.source AS trained_as,
-                      collection, specimen, catalog_number, occurrence_id, origin, recorded, in_conflict
-               FROM manifest JOIN now USING (sha256, label)
-               QUALIFY row_number() OVER (
-                   PARTITION BY sha256 ORDER BY now.source != manifest.source, now.source) = 1""",
-            manifest=Spool.of(version.manifest(_OF_MANIFEST)),
-            now=Spool.of(labelled_images(workspace, current, selection).select(_OF_IMAGES)),
-        )
-        doubts = current.spool(
-            f"""SELECT source, catalog_number, occurrence_id, label AS species,
-                       if(predicted = label, second, predicted) AS suggested,
-                       avg(view.label_probability) OVER plant AS label_probability, NULL::VARCHAR AS conflict,
-                       {to_fill_in}, recorded, sha256, key, list(trained_as) OVER plant AS views,
-                       NULL::VARCHAR AS other, NULL::VARCHAR AS other_name
-                FROM learnt view LEFT JOIN notes USING (sha256)
-                WHERE origin != 'correction' AND NOT in_conflict
-                WINDOW plant AS (PARTITION BY collection, coalesce(specimen, source), label)
-                QUALIFY row_number() OVER (plant ORDER BY view.label_probability, source) = 1
-                ORDER BY label_probability, confidence DESC, source""",
-            learnt=learnt,
-        )
+        found = only_open(find_conflicts(workspace, current, collections, selection.synonyms))
+        learnt = still_learnt(current, version, selection.collections or collections, found)
         conflicts = current.query(
             f"""SELECT DISTINCT ON (source) source, catalog_number, occurrence_id, name AS species,
-                       detail AS conflict, {to_fill_in}, recorded, sha256, other, other_name
+                       detail AS conflict, {_TO_FILL_IN}, recorded, sha256, other, other_name
                 FROM found LEFT JOIN notes USING (sha256) ORDER BY source, kind""",
-            found=only_open(find_conflicts(workspace, current, collections, selection.synonyms)),
+            found=found,
         )
-    return Review(conflicts, doubts, learnt)
+        return Review(conflicts, rank_doubts(current, learnt), learnt)
+
+
+def selection_of(version: Version) -> Selection:
+    """An imported model has no collections."""
+    return Selection(**version.card()["selection"] | {"hold_out": None})
+
+
+def reviewed_collections(workspace: Workspace) -> list[str]:
+    return without_demos([collection.name for collection in all_collections(workspace)])
+
+
+def still_learnt(current: Snapshot, version: Version, collections: list[str], conflicts: pa.Table) -> Spool:
+    """The version's training images that are still there under the same label, as they are now."""
+    now = current.spool(
+        f"SELECT {', '.join(_OF_IMAGES)} FROM ({CLASSED_IMAGES})",
+        conflicts=conflicts,
+        classes=classes_of(current, replace(selection_of(version), collections=collections)),
+        names=collections,
+    )
+    return current.spool(
+        """SELECT manifest.* REPLACE (now.source AS source), manifest.source AS trained_as,
+                  collection, specimen, catalog_number, occurrence_id, origin, recorded, in_conflict
+           FROM manifest JOIN now USING (sha256, label)
+           QUALIFY row_number() OVER (
+               PARTITION BY sha256 ORDER BY now.source != manifest.source, now.source) = 1""",
+        manifest=version.spool_manifest(_OF_MANIFEST),
+        now=now,
+    )
+
+
+def rank_doubts(current: Snapshot, learnt: Spool) -> Spool:
+    """Specimens by the mean out-of-fold probability of their label, each with its most doubted image.
+
+    Those that a curator has settled are left out.
+    """
+    return current.spool(
+        f"""SELECT source, catalog_number, occurrence_id, label AS species,
+                   if(predicted = label, second, predicted) AS suggested,
+                   avg(view.label_probability) OVER plant AS label_probability, NULL::VARCHAR AS conflict,
+                   {_TO_FILL_IN}, recorded, sha256, key, list(trained_as) OVER plant AS views,
+                   NULL::VARCHAR AS other, NULL::VARCHAR AS other_name
+            FROM learnt view LEFT JOIN notes USING (sha256)
+            WHERE origin != 'correction' AND NOT in_conflict
+            WINDOW plant AS (PARTITION BY collection, coalesce(specimen, source), label)
+            QUALIFY row_number() OVER (plant ORDER BY view.label_probability, source) = 1
+            ORDER BY label_probability, confidence DESC, source""",
+        learnt=learnt,
+    )
 
 
 def with_similar(workspace: Workspace, model: Model, review: Review, count: int) -> list[dict[str, Any]]:

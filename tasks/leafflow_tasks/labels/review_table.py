@@ -25,7 +25,7 @@ _ONLY_SHOWN = (
     *("collection", "catalog_number", "occurrence_id", "suggested", "label_probability"),
     *("conflict", "kind", "open", "detail", "other"),
 )
-_GIVEN = pa.schema(dict.fromkeys(_HEADERS, pa.string()) | {"_line": pa.int64()})
+GIVEN = pa.schema(dict.fromkeys(_HEADERS, pa.string()) | {"_line": pa.int64()})
 # No table for review is so large, and an earlier export of features may well be.
 _LARGEST_BYTES = 200_000_000
 
@@ -55,9 +55,9 @@ def read_filled(file: Location) -> Filled:
     for row in rows:
         if "?" not in (text := row[CORRECTION] or "") and is_placeholder(text):
             row[CORRECTION] = None
-    added = [name for name in table.column_names if name not in (*_GIVEN.names, *_ONLY_SHOWN)]
+    added = [name for name in table.column_names if name not in (*GIVEN.names, *_ONLY_SHOWN)]
     return Filled(
-        pa.Table.from_pylist([row for row in rows if row[CORRECTION] or row.get("notes")], _GIVEN),
+        pa.Table.from_pylist([row for row in rows if row[CORRECTION] or row.get("notes")], GIVEN),
         [name for name in added if table[name].null_count < len(table) and name != "column 1"],
         [row["_line"] for row in rows if not row.get("sha256", True) and not row[CORRECTION]],
     )

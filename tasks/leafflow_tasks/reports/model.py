@@ -28,7 +28,19 @@ def confusion_matrix(card: dict[str, Any], manifest: pa.Table) -> str:
     return render("confusion.svg", names=names, cells=cells, totals=totals).decode()
 
 
-def model_page(card: dict[str, Any], manifest: pa.Table, decision: Decision) -> bytes:
+def stored_decision(card: dict[str, Any]) -> Decision:
+    gate = card["gate"]
+    return Decision(gate["promote"], gate["reason"], gate["disputed"])
+
+
+def card_page(card: dict[str, Any], manifest: pa.Table) -> bytes:
+    """`model_page` with no pictures, for which no file that the model names is opened."""
+    return model_page(card, manifest, stored_decision(card), pictured=0)
+
+
+def model_page(
+    card: dict[str, Any], manifest: pa.Table, decision: Decision, pictured: int = _PICTURED_CONFUSIONS
+) -> bytes:
     def examples(label: str, predicted: str, count: int) -> list[str]:
         rows = manifest.filter((pc.field("label") == label) & (pc.field("predicted") == predicted))
         sources: list[str] = rows.sort_by([("confidence", "descending")])["source"][:count].to_pylist()
@@ -38,7 +50,7 @@ def model_page(card: dict[str, Any], manifest: pa.Table, decision: Decision) -> 
         confusion
         | {"mistaken": examples(confusion["species"], confusion["predicted"], 2)}
         | {"typical": examples(confusion["predicted"], confusion["predicted"], 1)}
-        for confusion in card["metrics"]["confusions"][:_PICTURED_CONFUSIONS]
+        for confusion in card["metrics"]["confusions"][:pictured]
     ]
     return render(
         "model.html",

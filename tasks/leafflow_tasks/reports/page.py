@@ -4,7 +4,7 @@ from base64 import b64encode
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
 def data_uri(content: bytes, kind: str) -> str:
@@ -12,9 +12,10 @@ def data_uri(content: bytes, kind: str) -> str:
 
 
 @cache
-def _templates() -> Environment:
+def templates(*packages: str) -> Environment:
+    """Those of the reports, and those of other `packages` that build on them."""
     environment = Environment(
-        loader=PackageLoader("leafflow_tasks.reports"),
+        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "leafflow_tasks.reports")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -30,4 +31,4 @@ def _templates() -> Environment:
 
 
 def render(template: str, **values: Any) -> bytes:
-    return _templates().get_template(template).render(**values).encode()
+    return templates().get_template(template).render(**values).encode()

@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leafflow_tasks.labels.review import gather_review, with_similar
+from leafflow_tasks.labels.review import DOUBTED_BELOW, gather_review, with_similar
 from leafflow_tasks.labels.review_table import TO_FILL_IN, check_replaceable
 from leafflow_tasks.reports.answers import SHOWN, review_page
 from leafflow_tasks.storage.uris import locate
@@ -28,7 +28,7 @@ def write_review(
         check_replaceable(workspace, locate(output))
     review = gather_review(workspace, version)
     probabilities = review.doubts.parts(["label_probability"])
-    doubted = sum(len(part.filter(pc.field("label_probability") < 0.5)) for part in probabilities)
+    doubted = sum(len(part.filter(pc.field("label_probability") < DOUBTED_BELOW)) for part in probabilities)
     doubts = review.doubts.slice(0, limit or max(doubted, round(len(review.doubts) * _LEAST_SHARE), 1))
     rows = pa.concat_tables([completed(review.conflicts, doubts.schema), doubts])
     listed = rows.drop_columns(["key", "views", "other", "other_name"])

@@ -38,8 +38,12 @@ def as_uris(pictures: Mapping[str, Array]) -> dict[str, str]:
 
 
 def jpeg_uri(rgb: Array) -> str:
-    encoded = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 72])[1]
-    return data_uri(encoded.tobytes(), "image/jpeg")
+    return data_uri(as_jpeg(rgb), "image/jpeg")
+
+
+def as_jpeg(rgb: Array, quality: int = 72) -> bytes:
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def contact_sheet(pictures: Sequence[Array]) -> Array:
@@ -61,6 +65,8 @@ def _draw_all(masks: Mapping[str, str | None], recipe: Recipe | None) -> dict[st
 
 
 def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
+    if "/" not in source:
+        return None  # An exported model knows its training images by name alone.
     try:
         with failing_alone():
             content = stored(source).read()
@@ -77,9 +83,14 @@ def _draw(recipe: Recipe | None, source: str, mask: str | None) -> Array | None:
         contours, _ = cv2.findContours(leaf, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         draw_outlines(small, [contour * scale for contour in contours])
     for number, leaf in enumerate(leaves if len(leaves) > 1 else (), 1):
-        x, y = cv2.minMaxLoc(cv2.distanceTransform(leaf, cv2.DIST_L1, 3))[3]
+        x, y = deepest_point(leaf)
         write_number(small, number, round(x * scale), round(y * scale))
     return small
+
+
+def deepest_point(mask: Array) -> Array:
+    """The x and y that lie farthest inside, where a number can stand."""
+    return np.array(cv2.minMaxLoc(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L1, 3))[3])
 
 
 def draw_outlines(picture: Array, outlines: Sequence[Array]) -> None:

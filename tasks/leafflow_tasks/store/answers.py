@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from leafcore.model.answers import Identification, Ranked, Similar
 from leafflow_tasks.storage.delta import AppendOnlyTable
-from leafflow_tasks.store.registry import Version
+from leafflow_tasks.store.registry import LooseVersion, Version
 from leafflow_tasks.store.schemas import FORGOTTEN
 from leafflow_tasks.store.workspace import Workspace
 
@@ -59,6 +59,8 @@ def identifications_table(workspace: Workspace) -> AppendOnlyTable:
 
 def record_answers(workspace: Workspace, answers: pa.Table, version: Version, checklist: str | None) -> None:
     """Keep ANSWER rows, with their `sha256`, for `export identifications`. `checklist` is a digest."""
+    if isinstance(version, LooseVersion):
+        return  # Its name and number may be those of another model here.
     answers = answers.filter(pc.field("reason").is_null() | (pc.field("reason") != FORGOTTEN))
     made_by = version.name, version.number, version.card()["selection"]["rank"], datetime.now(UTC), checklist
     for (name, kind), value in zip(list(_MADE_BY.items())[1:], made_by, strict=True):

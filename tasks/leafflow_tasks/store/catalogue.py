@@ -106,7 +106,13 @@ LEFT JOIN corrected_specimens beside
    AND beside.uncorrected_name IS NOT DISTINCT FROM image.name;
 
 CREATE VIEW notes AS
-SELECT sha256, arg_max(notes, sequence) AS notes FROM label_rows WHERE origin = 'note' GROUP BY sha256;
+SELECT sha256, nullif(arg_max(notes, sequence), '') AS notes
+FROM label_rows WHERE origin = 'note' GROUP BY sha256;
+
+-- A curator has said that the image is not of this species. A row that is not certain withdraws that.
+CREATE VIEW rejections AS
+SELECT sha256, name AS species FROM label_rows WHERE origin = 'rejection'
+GROUP BY ALL HAVING arg_max(certain, sequence);
 """
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -81,11 +81,13 @@ class FeatureStore:
         """The one that is written to."""
         return self._table(self.recipe.fingerprint)
 
-    def scan(self, columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+    def scan(self, columns: Sequence[str], but: Container[str] = ()) -> Iterator[tuple[str, pa.Table]]:
         """The name of each file with those columns of it: today's, and then those of earlier code."""
         for fingerprint in self.recipe.fingerprints:
-            for name, rows in self._table(fingerprint).scan(columns):
-                yield f"features/{fingerprint}/{name}", rows
+            table, folder = self._table(fingerprint), f"features/{fingerprint}"
+            files = {name: size for name, size in table.files().items() if f"{folder}/{name}" not in but}
+            for name, rows in table.scan(columns, files):
+                yield f"{folder}/{name}", rows
 
     def _table(self, fingerprint: str) -> AppendOnlyTable:
         descriptors = {f"features_{key}": pa.list_(pa.float32()) for key in sorted(self.recipe.spans)}

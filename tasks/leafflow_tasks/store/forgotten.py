@@ -11,6 +11,10 @@ def forgotten_hashes(workspace: Workspace) -> frozenset[str]:
     return frozenset(name for name in names if re.fullmatch(r"[0-9a-f]{64}", name))
 
 
+def is_forgotten(workspace: Workspace, sha256: str) -> bool:
+    return (workspace.root / f"forgotten/{sha256}").entry() is not None
+
+
 def mark_forgotten(workspace: Workspace, hashes: Iterable[str]) -> None:
     for sha256 in hashes:
         (workspace.root / f"forgotten/{sha256}").write(b"")

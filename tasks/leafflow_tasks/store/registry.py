@@ -10,21 +10,34 @@ import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from leafcore.errors import InputError, ModelError, suggest
-from leafcore.model.files import CARD, CHECKSUMS, checksums_file, read_model, recipe_of, verified_files
+from leafcore.model.files import (
+    CARD,
+    CHECKSUMS,
+    Reader,
+    checksums_file,
+    read_model,
+    recipe_of,
+    verified_files,
+)
 from leafcore.model.trained import Model
+from leafcore.model.zips import zip_reader
 from leafcore.recipes import Recipe
 from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.spool import PART_ROWS, Spool
+from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.collections import without_demos
 from leafflow_tasks.store.workspace import Workspace
 
 CLAIM = "claim"
 MANIFEST = "training.parquet"
+BY_HAND = "promoted by hand"
 _ROLLBACK = "rollback"
 _NO_MODEL = "there is no model yet; run `leafflow train`, or `leafflow run SOURCE`"
 
@@ -40,13 +53,17 @@ class Version:
 
     def card(self) -> dict[str, Any]:
         try:
-            card: dict[str, Any] = json.loads((self.location / CARD).read())
+            card: dict[str, Any] = json.loads(self._reader()(CARD))
         except (FileNotFoundError, ValueError) as error:
             raise ModelError(f"{self.location / CARD} is missing or damaged; restore it") from error
         return card
 
     def files(self) -> dict[str, bytes]:
-        return verified_files(self._read, self.location.uri)
+        return verified_files(self._reader(), self.location.uri)
+
+    def facts(self) -> dict[str, Any]:
+        """The few things on its card that lists show. Do not change them."""
+        return _facts(self, self.stamp())
 
     def recipe(self) -> Recipe:
         return recipe_of(self.card())
@@ -55,11 +72,83 @@ class Version:
         """A row per training image, with its out-of-fold prediction."""
         return pq.ParquetFile(pa.BufferReader(self.files()[MANIFEST])).read(columns)
 
-    def load(self) -> Model:
-        return read_model(self._read, self.location.uri)
+    def spool_manifest(self, columns: list[str]) -> Spool:
+        """`manifest` on the disk. It lacks the columns that an earlier format did not have."""
+        file = pq.ParquetFile(pa.BufferReader(self.files()[MANIFEST]))
+        schema = pa.schema(column for column in file.schema_arrow if column.name in columns)
+        return Spool(schema, map(pa.table, file.iter_batches(PART_ROWS, columns=schema.names)))
 
-    def _read(self, name: str) -> bytes:
-        return (self.location / name).read()
+    def load(self) -> Model:
+        return read_model(self._reader(), self.location.uri)
+
+    def load_once(self) -> Model:
+        """`load` for a process that is asked again and again. It keeps the last model."""
+        return _loaded(self, self.stamp())
+
+    def stamp(self) -> str | None:
+        """Tells apart the versions of a workspace that was deleted and made again. None while unfinished."""
+        return entry.stamp if (entry := (self.location / CHECKSUMS).entry()) else None
+
+    def _reader(self) -> Reader:
+        return lambda name: (self.location / name).read()
+
+
+@dataclass(frozen=True)
+class LooseVersion(Version):
+    """One that is named by its path, as an exported zip or a folder, and so belongs to no workspace."""
+
+    @classmethod
+    def at(cls, uri: str) -> LooseVersion:
+        unnamed = cls("", 0, locate(uri))
+        if not unnamed.location.exists():
+            raise InputError(f"{unnamed.location}: no such file or folder; check the path")
+        unnamed.files()
+        card = unnamed.card()
+        try:
+            return cls(str(card["name"]), int(card["version"]), unnamed.location)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"{unnamed.location} is refused: its {CARD} names no model") from error
+
+    def stamp(self) -> str | None:
+        return entry.stamp if (entry := self.location.entry()) else super().stamp()
+
+    def _reader(self) -> Reader:
+        if not self.location.entry():
+            return super()._reader()
+        return zip_reader(self.location.read(), self.location.uri, beside=CHECKSUMS)
+
+
+def is_path(reference: str | None) -> bool:
+    """Whether it names a LooseVersion, and not a model of the workspace.
+
+    >>> is_path("leaf@2"), is_path("leaf.zip"), is_path("models/leaf/2")
+    (False, True, True)
+    """
+    return bool(re.search(r"[/\\]|\.zip$|^\.+$", reference or "", re.IGNORECASE))
+
+
+def manifest_file(manifest: pa.Table) -> bytes:
+    pq.write_table(manifest, stream := pa.BufferOutputStream(), compression="zstd")
+    return bytes(stream.getvalue().to_pybytes())
+
+
+@lru_cache(maxsize=1)
+def _loaded(version: Version, stamp: str | None) -> Model:
+    return version.load()
+
+
+@lru_cache(maxsize=4096)
+def _facts(version: Version, stamp: str | None) -> dict[str, Any]:
+    """The card of many species is megabytes long."""
+    card = version.card()
+    return {
+        "classifier": card["classifier"],
+        "accuracy": card["metrics"]["accuracy"],
+        "species": len(card["species"]),
+        "images": card["images"],
+        "created": card["created"],
+        "gate": card["gate"],
+    }
 
 
 class Registry:
@@ -91,17 +180,16 @@ class Registry:
         for name in self.names():
             versions, production = self.versions(name), self.production(name)
             for version in versions:
-                card, holders = version.card(), {"latest": versions[-1], "production": production}
+                facts, holders = version.facts(), {"latest": versions[-1], "production": production}
                 summaries.append(
                     {
                         "model": name,
                         "version": version.number,
                         "aliases": [alias for alias, holder in holders.items() if holder == version],
-                        "classifier": card["classifier"],
-                        "accuracy": card["metrics"]["accuracy"],
-                        "species": len(card["species"]),
-                        "images": card["images"],
-                        "created": card["created"],
+                        **{
+                            key: facts[key]
+                            for key in ("classifier", "accuracy", "species", "images", "created")
+                        },
                         "uri": version.location.uri,
                     }
                 )
@@ -130,8 +218,17 @@ class Registry:
             },
         }
 
+    def show(self, version: Version) -> dict[str, Any]:
+        """Its whole card as well, once its files have been checked."""
+        version.files()
+        return version.card() | self.describe(version)
+
     def resolve(self, reference: str | None, default: str = "production") -> Version:
         """`NAME`, `NAME@ALIAS`, `NAME@VERSION`, or just the alias or version."""
+        if is_path(reference):
+            raise InputError(
+                f"{reference} is no model of this workspace; run `leafflow models import` on it first"
+            )
         name, at, wanted = (reference or "").rpartition("@")
         if not at and not re.fullmatch(r"latest|production|v?\d+", wanted):
             name, wanted = wanted, ""
@@ -149,6 +246,10 @@ class Registry:
                 f"there is no {name}@{wanted}; {suggest(wanted, ['latest', 'production', *versions])}"
             )
         return version
+
+    def resolve_or_open(self, reference: str | None) -> Version:
+        """`resolve`, or the zip or folder that `reference` names."""
+        return LooseVersion.at(reference) if reference and is_path(reference) else self.resolve(reference)
 
     def model_name(self, name: str | None) -> str:
         """With no name: the only model, or else `leaf`."""
@@ -176,6 +277,17 @@ class Registry:
         while not self.promote_after(self.moves(version.name), version, reason):
             pass
 
+    def earlier_production(self, name: str) -> Version | None:
+        """The version that `rollback` would restore."""
+        _, history = self._promotions(name)
+        return self._version(name, history[-2]) if len(history) > 1 else None
+
+    def held(self, name: str) -> Version | None:
+        """The latest version, if the gate held it back and nobody has moved `production` since."""
+        latest = self.latest(name)
+        gate = latest.facts()["gate"] if latest else None
+        return latest if gate and not gate["promote"] and gate["moves"] == self.moves(name) else None
+
     def moves(self, name: str) -> int:
         """How often `production` has moved."""
         return self._promotions(name)[0]
@@ -189,14 +301,20 @@ class Registry:
 
     def rollback(self, name: str) -> Version:
         """Give `production` back to the version that had it before. Repeating it goes further back."""
-        while True:
-            step, history = self._promotions(name)
-            if len(history) < 2:
-                raise ModelError(f"{name} has no earlier production version; use `leafflow models promote`")
-            earlier = self._version(name, history[-2])
-            earlier.files()
-            if self._record(name, step + 1, history[:-1], _ROLLBACK):
-                return earlier
+        while not (earlier := self.rollback_after(self.moves(name), name)):
+            pass
+        return earlier
+
+    def rollback_after(self, moves: int, name: str) -> Version | None:
+        """None if `production` has moved since."""
+        step, history = self._promotions(name)
+        if step != moves:
+            return None
+        if len(history) < 2:
+            raise ModelError(f"{name} has no earlier production version; use `leafflow models promote`")
+        earlier = self._version(name, history[-2])
+        earlier.files()
+        return earlier if self._record(name, step + 1, history[:-1], _ROLLBACK) else None
 
     def withdrawn(self, name: str) -> list[tuple[Version, Version]]:
         """The versions rolled back since the last promotion, each with the one that it gave way to."""

@@ -51,6 +51,12 @@ class Workspace:
             raise InputError(f"{root} comes from a newer release (format {stored_format}); upgrade leafflow")
         return cls(root)
 
+    @classmethod
+    def open_or_empty(cls, uri: str) -> Workspace:
+        """One that has not been made yet reads as empty, and is not made."""
+        root = locate(uri)
+        return cls.open(uri) if MARKER in root.children() or root.entry() else cls(root)
+
     def upgrade(self) -> None:
         """Before writing what earlier releases would misread. Format 1 is read as it is."""
         if (self.root / MARKER).read() != _MARK:

@@ -69,7 +69,7 @@ def judge(
 
 def _check_it_loads(version: Version) -> None:
     """On a worker, since that runs the recipe's network, which the flow should not have to hold."""
-    version.load()
+    version.load_once()
 
 
 def _from_catalogue(workspace: Workspace, sources: pa.ChunkedArray, wanted: Mask) -> tuple[Array, pa.Table]:

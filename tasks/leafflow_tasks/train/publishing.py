@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import asdict
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from leafcore.model.files import CARD, card_file
 from leafcore.recipes import Recipe
 from leafcore.training.gate import Decision
 from leafflow_tasks.labels.classes import Rank
 from leafflow_tasks.store.collections import DEMOS, check_name
-from leafflow_tasks.store.registry import MANIFEST, Registry, Version
+from leafflow_tasks.store.registry import MANIFEST, Registry, Version, manifest_file
 from leafflow_tasks.train.fitting import Trained
 from leafflow_tasks.train.training_set import TrainingSet
 
@@ -38,12 +35,11 @@ def publish(
     """Store a new version, and promote it if `judge` prefers it to the one in production."""
     moves = registry.moves(name)
     decision = judge(registry.production(name))
-    pq.write_table(trained.manifest, manifest := pa.BufferOutputStream(), compression="zstd")
-    manifest_file = manifest.getvalue().to_pybytes()
+    manifest = manifest_file(trained.manifest)
 
     def files_for(number: int) -> dict[str, bytes]:
         card = {"name": name, "version": number, "gate": {**asdict(decision), "moves": moves}, **trained.card}
-        return {**trained.files, CARD: card_file(card), MANIFEST: manifest_file}
+        return {**trained.files, CARD: card_file(card), MANIFEST: manifest}
 
     version = registry.publish(name, files_for)
     while decision.promote and not registry.promote_after(moves, version, decision.reason):
@@ -58,8 +54,3 @@ def finish_promotion(registry: Registry, version: Version) -> None:
     gate = version.card()["gate"]
     if gate["promote"]:
         registry.promote_after(gate["moves"], version, gate["reason"])
-
-
-def stored_decision(version: Version) -> Decision:
-    gate = version.card()["gate"]
-    return Decision(gate["promote"], gate["reason"], gate["disputed"])

@@ -1,18 +1,10 @@
 import pytest
 
 from tests.support.quick import without_services
-
-# The segmenter of `sheet`, without its network.
-RECIPE = """
-subject = "sheet"
-size = 1024
-segmentation.method = "sheet"
-[descriptors]
-colour_moments = {}
-"""
+from tests.support.runs import QUICK_SHEET_RECIPE
 
 
 @pytest.fixture
 def leafflow(tmp_path):
-    with without_services(tmp_path, RECIPE) as quick:
+    with without_services(tmp_path, QUICK_SHEET_RECIPE) as quick:
         yield quick

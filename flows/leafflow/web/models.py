@@ -1,0 +1,71 @@
+"""The models: their cards, the gate's reasons, and moving `production`."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from leafcore.errors import InputError
+from leafflow.web.home import REPORT_POLICY
+from leafflow.web.rendering import TheDesk, address, page
+from leafflow_tasks.desk.browsing import at_sources
+from leafflow_tasks.desk.desk import Desk
+from leafflow_tasks.reports.model import card_page
+from leafflow_tasks.store.registry import BY_HAND, Version
+
+routes = APIRouter()
+
+
+@routes.get("/models")
+def models(desk: TheDesk) -> Response:
+    registry = desk.registry
+    held = {str(version) for version in map(registry.held, registry.names()) if version}
+    return page("models.html", versions=registry.summaries(), held=held)
+
+
+@routes.get("/models/{reference}")
+def model(desk: TheDesk, reference: str, moved: bool = False) -> Response:
+    registry = desk.registry
+    version = registry.resolve(reference)
+    facts = version.facts()
+    sources = [row["source"] for row in facts["gate"]["disputed"]]
+    return page(
+        "version.html",
+        version=version,
+        facts=facts,
+        known=at_sources(desk.watcher.index(), sources) if sources else {},
+        moves=registry.moves(version.name),
+        production=registry.production(version.name),
+        earlier=registry.earlier_production(version.name),
+        moved=moved,
+    )
+
+
+@routes.get("/models/{reference}/card")
+def card(desk: TheDesk, reference: str) -> Response:
+    version = desk.registry.resolve(reference)
+    try:
+        content = desk.workspace.model_report(version.name, version.number).read()
+    except FileNotFoundError:
+        content = card_page(version.card(), version.manifest())
+    return HTMLResponse(content, headers=REPORT_POLICY)
+
+
+@routes.post("/models/{reference}/promote")
+def promote(desk: TheDesk, reference: str, moves: Annotated[int, Form()]) -> Response:
+    """`moves` is how often `production` had moved when the curator looked."""
+    version = desk.registry.resolve(reference)
+    desk.identifier.check(version)
+    return _moved(desk, version if desk.registry.promote_after(moves, version, BY_HAND) else None)
+
+
+@routes.post("/models/{name}/rollback")
+def rollback(desk: TheDesk, name: str, moves: Annotated[int, Form()]) -> Response:
+    return _moved(desk, desk.registry.rollback_after(moves, desk.registry.model_name(name)))
+
+
+def _moved(desk: Desk, version: Version | None) -> Response:
+    if version is None:
+        raise InputError("production has been moved since this page was shown; look at the models again")
+    desk.identifier.forget()
+    return RedirectResponse(address(f"/models/{version}", moved=1), 303)

@@ -1,0 +1,71 @@
+"""What a curator sees when deciding on a specimen: its two names, and examples of each."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from leafcore.errors import LeafflowError
+from leafflow_tasks.desk.browsing import at_sources
+from leafflow_tasks.desk.decisions import history_of, latest
+from leafflow_tasks.desk.desk import Desk
+from leafflow_tasks.desk.index import Index, Row
+from leafflow_tasks.desk.pictures import LARGE, THUMBNAIL
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`label` is the name to confirm, and `suggested` its rival. `examples` are by name.
+
+    `twin` is the copy of it that has another name.
+    """
+
+    specimen: Row
+    label: str | None
+    suggested: str | None
+    examples: dict[str, list[Row]]
+    twin: Row | None
+    ranking: Row | None
+    history: list[Row]
+
+    @property
+    def notes(self) -> str:
+        return (latest(self.history, "note") or {}).get("notes") or ""
+
+
+def compare(desk: Desk, index: Index, copies: list[Row], case: Row | None) -> Comparison:
+    """For the image of these `copies`, which may be a `case` of some queue."""
+    open_case = case if case and not case["done"] else {}
+    specimen = next((copy for copy in copies if copy["source"] == open_case.get("source")), copies[0])
+    label = open_case.get("label") or (specimen["name"] if specimen["certain"] else None)
+    suggested = open_case.get("suggested")
+    ranking = desk.stored_ranking(index, specimen) if suggested else desk.ranking(index, specimen)
+    known = ranking["top"] if ranking and ranking["status"] != "unknown" else []
+    rivals = [ranked["species"] for ranked in known if ranked["species"] not in (label, suggested)]
+    if not suggested and rivals:
+        suggested = rivals.pop(0)
+    suggested = None if suggested == label else suggested
+    # With no species of its own, it is shown beside the model's first two.
+    beside = label if specimen["species"] else next(iter(rivals), label)
+    names = [name for name in (beside, suggested) if name]
+    other = open_case.get("other")
+    return Comparison(
+        specimen,
+        label,
+        suggested,
+        {
+            name: desk.examples(index, specimen, name)
+            for name in (names if specimen["species"] else names[::-1])
+        },
+        at_sources(index, [other]).get(other) if other else None,
+        ranking,
+        history_of(index, specimen["sha256"]),
+    )
+
+
+def prepare(desk: Desk, index: Index, case: Row) -> None:
+    """Do the slow parts for the next case while the curator looks at this one."""
+    with suppress(LeafflowError, OSError):
+        comparison = compare(desk, index, index.copies(case["sha256"]), case)
+        desk.picture(comparison.specimen, LARGE)
+        for examples in comparison.examples.values():
+            for example in examples:
+                desk.picture(example, THUMBNAIL)
