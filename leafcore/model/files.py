@@ -108,8 +108,8 @@ def recipe_of(card: Mapping[str, Any]) -> Recipe:
     return parse_recipe(card["recipe"] | {"descriptors": tables})
 
 
-def verified_files(read: Reader, uri: str) -> dict[str, bytes]:
-    """Every file that the checksums list. Raises ModelError if one is missing or differs."""
+def verified_files(read: Reader, uri: str, only: str | None = None) -> dict[str, bytes]:
+    """All that the checksums list, or `only` one file. Raises ModelError if any is missing or differs."""
     try:
         lines = read(CHECKSUMS).decode(errors="backslashreplace").splitlines()
     except FileNotFoundError, NotADirectoryError:
@@ -118,6 +118,8 @@ def verified_files(read: Reader, uri: str) -> dict[str, bytes]:
         ) from None
     files = {}
     for digest, _, name in (line.partition("  ") for line in lines):
+        if only not in (None, name):
+            continue
         try:
             files[name] = read(name) if name.isprintable() and "/" not in name and name.strip(".") else b""
         except FileNotFoundError:

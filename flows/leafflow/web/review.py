@@ -113,8 +113,8 @@ def _store(desk: Desk, form: Entered, decided: list[int]) -> dict[str, Any]:
     )
     names = desk.watcher.index().contents.known.names
     decided.append(saved := desk.watcher.decide(decision))
-    stored = decided_at(desk.watcher.index(), saved)
-    is_new = form.action == "correct" and stored and stored["name"] and stored["name"] not in names
+    stored = decided_at(desk.watcher.index(), saved) if form.action == "correct" else None
+    is_new = stored and stored["name"] and stored["name"] not in names
     stays = not form.queue or form.action in ("note", "withdraw")
     where = {"image": form.image} if stays else {"rank": repr(form.rank), "id": form.id}
     return {"queue": form.queue, **where, "saved": saved, "new_name": is_new and 1}

@@ -42,7 +42,7 @@ def browse(index: Index, filters: Filters, start: int, count: int) -> tuple[int,
     wanted = [conditions[name] for name in values]
     for number, word in enumerate(filters.search.split()[:_MOST_WORDS]):
         values[f"word{number}"], plain = word, f"strip_accents(lower($word{number}))"
-        wanted.append(f"(contains(words, {plain}) OR contains(strip_accents(lower(name)), {plain}))")
+        wanted.append(f"(contains(words, {plain}) OR contains(plain_name, {plain}))")
     found = index.query(f"SELECT position FROM specimens WHERE {' AND '.join(wanted) or 'true'}", **values)
     return len(found), index.at(
         found["position"][start : start + count].to_pylist(), SHOWN_COLUMNS

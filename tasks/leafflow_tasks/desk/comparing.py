@@ -13,16 +13,12 @@ from leafflow_tasks.desk.pictures import LARGE, THUMBNAIL
 
 @dataclass(frozen=True)
 class Comparison:
-    """`label` is the name to confirm, and `suggested` its rival. `examples` are by name.
-
-    `twin` is the copy of it that has another name.
-    """
+    """`label` is the name to confirm, and `suggested` its rival. `examples` are by name."""
 
     specimen: Row
     label: str | None
     suggested: str | None
     examples: dict[str, list[Row]]
-    twin: Row | None
     ranking: Row | None
     history: list[Row]
 
@@ -45,20 +41,12 @@ def compare(desk: Desk, index: Index, copies: list[Row], case: Row | None) -> Co
     suggested = None if suggested == label else suggested
     # With no species of its own, it is shown beside the model's first two.
     beside = label if specimen["species"] else next(iter(rivals), label)
-    names = [name for name in (beside, suggested) if name]
-    other = open_case.get("other")
-    return Comparison(
-        specimen,
-        label,
-        suggested,
-        {
-            name: desk.examples(index, specimen, name)
-            for name in (names if specimen["species"] else names[::-1])
-        },
-        at_sources(index, [other]).get(other) if other else None,
-        ranking,
-        history_of(index, specimen["sha256"]),
-    )
+    names = (beside, suggested) if specimen["species"] else (suggested, beside)
+    examples = {name: desk.examples(index, specimen, name) for name in names if name}
+    if suggested and (copy := open_case.get("other")):
+        # The copy that has the other name comes first.
+        examples[suggested][:0] = at_sources(index, [copy]).values()
+    return Comparison(specimen, label, suggested, examples, ranking, history_of(index, specimen["sha256"]))
 
 
 def prepare(desk: Desk, index: Index, case: Row) -> None:
@@ -66,6 +54,7 @@ def prepare(desk: Desk, index: Index, case: Row) -> None:
     with suppress(LeafflowError, OSError):
         comparison = compare(desk, index, index.copies(case["sha256"]), case)
         desk.picture(comparison.specimen, LARGE)
-        for examples in comparison.examples.values():
+        for examples in filter(None, comparison.examples.values()):
+            desk.picture(examples[0], LARGE)
             for example in examples:
                 desk.picture(example, THUMBNAIL)

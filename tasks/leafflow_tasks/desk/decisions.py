@@ -7,7 +7,7 @@ from operator import itemgetter
 import pyarrow as pa
 
 from leafcore.errors import InputError
-from leafflow_tasks.desk.index import LABEL_COLUMNS, STATUS, Index, Row, id_of, is_among
+from leafflow_tasks.desk.index import Index, Row, id_of, is_among
 from leafflow_tasks.labels.corrections import as_corrections, as_notes, images_meant
 from leafflow_tasks.labels.review_table import CORRECTION, GIVEN, UNDO
 from leafflow_tasks.store.schemas import LABELS, NAME_COLUMNS
@@ -53,8 +53,12 @@ def decided_at(index: Index, sequence: int) -> Row | None:
         f"""FROM decisions WHERE sequence = {int(sequence)}
             ORDER BY origin = 'note', reviewed DESC NULLS LAST LIMIT 1"""
     )
-    copies = index.copies(rows[0]["sha256"]) if rows else []
-    return rows[0] | {"called": copies[0]["catalog_number"] or copies[0]["path"]} if copies else None
+    if not rows:
+        return None
+    names = index.rows(
+        f"SELECT coalesce(catalog_number, path) AS called FROM specimens WHERE id = {rows[0]['id']}"
+    )
+    return rows[0] | names[0] if names else None
 
 
 def rows_of_decision(index: Index, decision: Decision) -> list[Row]:
@@ -74,7 +78,7 @@ def rows_of_decision(index: Index, decision: Decision) -> list[Row]:
         "corrected_by": decision.curator,
     }
     few = dict.fromkeys(("images", "catalogue", "catalogue_rows"), index.related(copies))
-    images = images_meant(index.snapshot(), pa.Table.from_pylist([given], GIVEN), **few)
+    images = images_meant(index, pa.Table.from_pylist([given], GIVEN), **few)
     rejections = [
         {"origin": "rejection", "sha256": sha256, "name": decision.rejected, "certain": True}
         | {"corrected_by": decision.curator, "reviewed": sha256 == decision.sha256}
@@ -110,7 +114,7 @@ def rows_of_undo(index: Index, sequence: int, curator: str) -> tuple[list[Row], 
 def heed(index: Index, rows: pa.Table) -> None:
     """Bring the index up to date with decisions that have been stored. Doing so twice changes nothing."""
     hashes = rows["sha256"].to_pylist()
-    index.change(
+    index.rows(
         f"""INSERT INTO decisions BY NAME FROM fresh
             ANTI JOIN (FROM decisions WHERE {is_among("id", map(id_of, set(hashes)))})
             USING (id, sequence)""",
@@ -127,25 +131,23 @@ def heed(index: Index, rows: pa.Table) -> None:
 
 
 def _settle(index: Index, sha256: str, relabel: bool) -> None:
-    history, own = history_of(index, sha256), f"id = {id_of(sha256)}"
+    history = history_of(index, sha256)
     correction = latest(history, "correction") or {}
     stands = bool(correction.get("verbatim"))
-    if relabel:
-        label = {column: correction[column] for column in LABEL_COLUMNS} if stands else {}
-        values = ", ".join(f"{it} = {f'${it}' if stands else f'given.{it}'}" for it in LABEL_COLUMNS)
-        index.change(f"UPDATE specimens SET {values}, settled = {stands} WHERE {own}", **label)
-        index.change(f"UPDATE specimens SET status = {STATUS} WHERE {own}")
-        index.contents.known.add(filter(None, [correction["name"]]))
     if relabel and stands:
-        # A copy that had another name is in no conflict once the two agree.
-        index.change(
-            "UPDATE cases SET done = true WHERE queue = 'conflicts' AND label = $name AND other IN $sources",
-            name=correction["name"],
-            sources=["", *(copy["source"] for copy in index.copies(sha256))],
-        )
+        index.contents.known.add(filter(None, [correction["name"]]))
+        if sources := [copy["source"] for copy in index.copies(sha256) if copy["in_conflict"]]:
+            # A copy that had another name is in no conflict once the two agree.
+            agreeing = "queue = 'conflicts' AND label = $name AND other IN $sources"
+            index.rows(
+                f"UPDATE cases SET done = true WHERE {agreeing}", name=correction["name"], sources=sources
+            )
+    if relabel:
+        index.relabel(sha256, correction if stands else None)
     verdicts = {row["name"]: row["certain"] for row in reversed(history) if row["origin"] == "rejection"}
-    index.change(
-        f"UPDATE cases SET done = if(queue = 'answers', $rejected OR $stands, $stands) WHERE {own}",
+    index.rows(
+        "UPDATE cases SET done = if(queue = 'answers', $rejected OR $stands, $stands) WHERE id = $id",
+        id=id_of(sha256),
         rejected=any(verdicts.values()),
         stands=stands,
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
@@ -28,7 +29,7 @@ from leafflow_tasks.store.sheets import leaves_table, rows_of_few
 from leafflow_tasks.store.workspace import Workspace
 
 DECODING_SECONDS = 60
-_EXAMPLES = 3
+_EXAMPLES, _KEPT_EXAMPLES = 3, 40
 _NOTHING = partial(int)
 
 
@@ -55,7 +56,7 @@ class Desk:
         self.watcher = Watcher(workspace, self._build, self.similar.update)
         self._pictures = {THUMBNAIL: lru_cache(1000)(self._draw), LARGE: lru_cache(50)(self._draw)}
         self._answer = lru_cache(1000)(self._ask_model)
-        self._examples: dict[tuple[int, str], list[int]] = {}
+        self._examples = WeakKeyDictionary[Index, dict[tuple[int, str], list[Row]]]()
         self._warming = Chore(self._warm_up)
         self._warming.ask()
 
@@ -108,19 +109,15 @@ class Desk:
 
     def examples(self, index: Index, specimen: Row, taxon: str) -> list[Row]:
         """Undoubted specimens of that name: the most similar, or any until the features have been read."""
-        key = specimen["key_id"], taxon
-        if (ids := self._examples.get(key)) is None:
-            if ids := self.similar.nearest(index, specimen, 2 * _EXAMPLES, taxon):
-                self._examples = dict(list(self._examples.items())[-7:]) | {key: ids}
-            else:
-                ids = examples_of(index, taxon)[: 2 * _EXAMPLES].tolist()
-        # One may have been corrected since it was chosen.
-        named = [
-            row
-            for row in with_keys(index, ids)
-            if taxon in map(row.get, ("name", "species", "genus", "family"))
-        ]
-        return [row for row in named if row["plant"] != specimen["plant"]][:_EXAMPLES]
+        kept = self._examples.setdefault(index, {})
+        rows = kept.get(key := (specimen["key_id"], taxon))
+        if rows is None or any(row["sha256"] in index.revisions for row in rows):
+            nearest = self.similar.nearest(index, specimen, 2 * _EXAMPLES, taxon)
+            found = with_keys(index, nearest or examples_of(index, taxon)[: 2 * _EXAMPLES].tolist())
+            rows = [row for row in found if row["plant"] != specimen["plant"]][:_EXAMPLES]
+            if nearest:
+                self._examples[index] = dict(list(kept.items())[-_KEPT_EXAMPLES:]) | {key: rows}
+        return list(rows)
 
     def _build(self) -> Index:
         return build_index(self.workspace, self.options.model, load_synonyms(self.options.synonyms))

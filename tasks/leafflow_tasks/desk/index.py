@@ -6,8 +6,9 @@
 import shutil
 import tempfile
 import weakref
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import duckdb
@@ -26,13 +27,17 @@ LABEL_COLUMNS = ("origin", "certain", *NAME_COLUMNS)
 DECISIONS = ("correction", "note", "rejection")
 """The origins of the labels' rows that a curator makes."""
 STATUSES = ("labelled", "corrected", "doubted", "conflict", "undetermined", "failed")
-STATUS = """CASE WHEN reason NOT NULL THEN 'failed'
+DERIVED = {
+    "plain_name": "strip_accents(lower(name))",
+    "status": """CASE WHEN reason NOT NULL THEN 'failed'
                  WHEN in_conflict AND NOT settled THEN 'conflict'
                  WHEN species IS NULL OR NOT certain THEN 'undetermined'
                  WHEN origin = 'correction' THEN 'corrected'
-                 WHEN doubted THEN 'doubted' ELSE 'labelled' END"""
+                 WHEN doubted THEN 'doubted' ELSE 'labelled' END""",
+}
+"""The SQL of the columns that follow from a specimen's label."""
 _ID_DIGITS = 15
-_MEGABYTES = 200
+_MEGABYTES, _KEPT_COPIES = 200, 500
 
 
 def id_of(digest: str) -> int:
@@ -55,11 +60,14 @@ class Contents:
     last_sequence: int
     label_files: set[str]
     flags: list[str]
-    faults: list[str] = field(default_factory=list)
+    faults: list[str]
 
 
 class Index:
-    """Any thread may ask it. Only one at a time may change it."""
+    """Any thread may ask it. Only one at a time may change it.
+
+    `revisions` counts how often each image has been relabelled here.
+    """
 
     contents: Contents
 
@@ -73,35 +81,43 @@ class Index:
             "python_enable_replacements": False,
         }
         self._database = duckdb.connect(f"{folder}/index.duckdb", config=settings)
+        self.revisions = Counter[str]()
+        self._copies: dict[tuple[str, int], list[Row]] = {}
         # Requests may still be using it when a newer one takes its place.
         weakref.finalize(self, _discard, self._database, folder)
 
     def load(self, table: str, rows: Spool) -> None:
         """Make a table in the order of the rows, which `position` counts."""
-        self.change(
+        self.rows(
             f"""CREATE TABLE {table} AS SELECT * RENAME (file_row_number AS position)
                 FROM read_parquet($file, file_row_number = true, hive_partitioning = false)""",
             file=rows.path,
         )
 
     def query(self, sql: str, **inputs: object) -> pa.Table:
+        """As a snapshot's."""
         with self._database.cursor() as cursor:
             return Snapshot(cursor).query(sql, **inputs)
 
     def rows(self, sql: str, **inputs: object) -> list[Row]:
-        rows: list[Row] = self.query(sql, **inputs).to_pylist()
-        return rows
-
-    def change(self, sql: str, **inputs: object) -> None:
+        """For few rows, or for a change. `query` plans twice, which here takes longer than the work."""
+        tables = {name: value for name, value in inputs.items() if isinstance(value, pa.Table)}
         with self._database.cursor() as cursor:
-            tables = {name: value for name, value in inputs.items() if isinstance(value, pa.Table)}
             for name, table in tables.items():
                 cursor.register(name, table)
-            cursor.execute(sql, {name: value for name, value in inputs.items() if name not in tables})
+            cursor.execute(sql, {name: inputs[name] for name in inputs if name not in tables})
+            names = [column[0] for column in cursor.description or ()]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
-    def snapshot(self) -> Snapshot:
-        """For the commands' own queries, with the few rows that they need as inputs."""
-        return Snapshot(self._database.cursor())
+    def relabel(self, sha256: str, label: Row | None) -> None:
+        """Give the files with this content a curator's label, or else the one that they had before."""
+        values = ", ".join(f"{it} = {f'${it}' if label else f'given.{it}'}" for it in LABEL_COLUMNS)
+        derived = ", ".join(f"{column} = {sql}" for column, sql in DERIVED.items())
+        own = is_among("rowid", (copy["position"] for copy in self.copies(sha256)))
+        given = {column: label[column] for column in LABEL_COLUMNS} if label else {}
+        self.rows(f"UPDATE specimens SET {values}, settled = {bool(label)} WHERE {own}", **given)
+        self.rows(f"UPDATE specimens SET {derived} WHERE {own}")
+        self.revisions[sha256] += 1
 
     def about(self, table: str, digest: str) -> list[Row]:
         """The rows of a table whose `id` is that of this hash."""
@@ -109,7 +125,11 @@ class Index:
 
     def copies(self, sha256: str) -> list[Row]:
         """The catalogued files that have this content."""
-        return [row for row in self.about("specimens", sha256) if row["sha256"] == sha256]
+        key = sha256, self.revisions[sha256]
+        if (found := self._copies.get(key)) is None:
+            found = [row for row in self.about("specimens", sha256) if row["sha256"] == sha256]
+            self._copies = (self._copies if len(self._copies) < _KEPT_COPIES else {}) | {key: found}
+        return found
 
     def related(self, copies: list[Row]) -> pa.Table:
         """These files, and the other views of their specimens."""

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leafcore.errors import ModelError
-from leafflow_tasks.desk.index import DECISIONS, LABEL_COLUMNS, STATUS, Contents, Index, id_sql
+from leafflow_tasks.desk.index import DECISIONS, DERIVED, LABEL_COLUMNS, Contents, Index, id_sql
 from leafflow_tasks.desk.opinions import list_cases, list_doubts, list_rankings, production_models
 from leafflow_tasks.labels.conflicts import find_conflicts, only_open
 from leafflow_tasks.labels.known_names import KnownNames
@@ -14,7 +14,7 @@ from leafflow_tasks.labels.review import selection_of
 from leafflow_tasks.storage.delta import AppendOnlyTable
 from leafflow_tasks.storage.memory import return_freed_memory
 from leafflow_tasks.storage.spool import Spool
-from leafflow_tasks.store.catalogue import Snapshot, labels_table, snapshot
+from leafflow_tasks.store.catalogue import Snapshot, labels_table, lean_snapshot
 from leafflow_tasks.store.collections import Collection, all_collections, without_demos
 from leafflow_tasks.store.parts import scan_parts
 from leafflow_tasks.store.registry import Registry, Version
@@ -37,7 +37,7 @@ def build_index(workspace: Workspace, model: str | None, synonyms: dict[str, str
     models = production_models(registry, collections, model, faults)
     for version in latest:
         synonyms = (selection_of(version).synonyms or {}) | (synonyms or {})
-    with snapshot(workspace, megabytes=400) as current:
+    with lean_snapshot(workspace) as current:
         names = without_demos(list(collections)) or [""]
         conflicts = only_open(find_conflicts(workspace, current, names, synonyms))
         doubts = list_doubts(current, latest, names, conflicts)
@@ -56,7 +56,7 @@ def build_index(workspace: Workspace, model: str | None, synonyms: dict[str, str
             "SELECT DISTINCT unnest(flags) AS flag FROM flagged ORDER BY flag", flagged=flagged
         )
         known, sequence = KnownNames(current), current.next_sequence()
-    index.change("CHECKPOINT")
+    index.rows("CHECKPOINT")
     index.contents = Contents(
         collections, models, known, sequence, label_files, flags["flag"].to_pylist(), faults
     )
@@ -93,7 +93,7 @@ def _specimens(current: Snapshot, conflicts: pa.Table, doubts: Spool, flagged: S
         seen=images,
     )
     return current.spool(
-        f"""SELECT *, {STATUS} AS status FROM (
+        f"""SELECT *, {", ".join(f"{sql} AS {column}" for column, sql in DERIVED.items())} FROM (
                 SELECT {id_sql("sha256")} AS id, {id_sql("key")} AS key_id, seen.*,
                        (hash(collection, coalesce(specimen, sha256, path)) >> 1)::BIGINT AS plant,
                        coalesce(given, {packed}) AS given, coalesce(flags, '') AS flags,

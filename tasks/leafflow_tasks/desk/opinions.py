@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from leafcore.errors import LeafflowError
 from leafflow_tasks.desk.index import id_sql
 from leafflow_tasks.labels.review import DOUBTED_BELOW, rank_doubts, selection_of, still_learnt
+from leafflow_tasks.storage.memory import return_freed_memory
 from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.store.answers import RECORD, identifications_table
 from leafflow_tasks.store.catalogue import Snapshot
@@ -60,6 +61,7 @@ def list_doubts(
     doubts = Spool(_DOUBT)
     for version in latest:
         learnt = still_learnt(current, version, selection_of(version).collections or collections, conflicts)
+        return_freed_memory()
         for part in rank_doubts(current, learnt).parts([name for name in _DOUBT.names if name != "model"]):
             doubted = part.filter(pc.field("label_probability") < DOUBTED_BELOW)
             doubts.append(completed(doubted, _DOUBT, model=str(version)))

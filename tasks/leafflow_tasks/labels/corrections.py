@@ -10,7 +10,7 @@ from leafcore.taxa import folder_class, is_family, parse_name
 from leafflow_tasks.labels.known_names import KnownNames
 from leafflow_tasks.labels.review_table import CORRECTION, IMAGES_MEANT, UNDO, read_filled
 from leafflow_tasks.storage.location import Location
-from leafflow_tasks.store.catalogue import Snapshot, labels_table, snapshot
+from leafflow_tasks.store.catalogue import Queryable, labels_table, snapshot
 from leafflow_tasks.store.schemas import LABELS, NAME_COLUMNS
 from leafflow_tasks.store.workspace import Workspace
 
@@ -85,13 +85,13 @@ def as_notes(images: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def images_meant(current: Snapshot, given: pa.Table, **views: pa.Table) -> list[dict[str, Any]]:
+def images_meant(current: Queryable, given: pa.Table, **views: pa.Table) -> list[dict[str, Any]]:
     """Each row's image with its copies and its specimen's other views, or as it last was if it is away.
 
     `overrides` is what the record said when the curator looked, which may be before the last ingest.
     `views` stand in for those of a snapshot.
     """
-    rows: list[dict[str, Any]] = current.query(
+    return current.rows(
         f"""WITH wanted AS ({IMAGES_MEANT}),
             seen AS (SELECT collection, path, source, sha256, specimen, certain, recorded, determined,
                             {", ".join(NAME_COLUMNS)} FROM images WHERE sha256 NOT NULL),
@@ -112,8 +112,7 @@ def images_meant(current: Snapshot, given: pa.Table, **views: pa.Table) -> list[
             ORDER BY _line, collection, path""",
         given=given,
         **views,
-    ).to_pylist()
-    return rows
+    )
 
 
 def _named(image: dict[str, Any], known: KnownNames) -> dict[str, Any]:

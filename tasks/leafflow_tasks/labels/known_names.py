@@ -30,7 +30,8 @@ class KnownNames:
 
     def add(self, names: Iterable[str]) -> None:
         """Another thread may be reading them."""
-        self.names = self.names | set(names)
+        if new := set(names) - self.names:
+            self.names = self.names | new
 
     def fault_in(self, text: str) -> str | None:
         """Why this cannot be taken for a name, and what to write instead."""

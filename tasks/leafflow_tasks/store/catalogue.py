@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import duckdb
 import numpy as np
@@ -124,6 +124,10 @@ def labels_table(workspace: Workspace) -> AppendOnlyTable:
     return AppendOnlyTable(workspace.root / "labels", LABELS)
 
 
+class Queryable(Protocol):
+    def rows(self, sql: str, **inputs: object) -> list[dict[str, Any]]: ...
+
+
 class Snapshot:
     """SQL over the views above, as they were when the snapshot was taken."""
 
@@ -157,6 +161,10 @@ class Snapshot:
         """Tables and spools among `inputs` become tables of that name, and others `$name` parameters."""
         with self._running(sql, inputs) as result:
             return result.to_arrow_table(_BATCH_ROWS)
+
+    def rows(self, sql: str, **inputs: object) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = self.query(sql, **inputs).to_pylist()
+        return rows
 
     def count(self, sql: str, **inputs: object) -> int:
         """How many rows the query has."""

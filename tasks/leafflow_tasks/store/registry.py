@@ -30,6 +30,7 @@ from leafcore.model.trained import Model
 from leafcore.model.zips import zip_reader
 from leafcore.recipes import Recipe
 from leafflow_tasks.storage.location import Location
+from leafflow_tasks.storage.memory import return_freed_memory
 from leafflow_tasks.storage.spool import PART_ROWS, Spool
 from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.collections import without_demos
@@ -70,11 +71,11 @@ class Version:
 
     def manifest(self, columns: list[str] | None = None) -> pa.Table:
         """A row per training image, with its out-of-fold prediction."""
-        return pq.ParquetFile(pa.BufferReader(self.files()[MANIFEST])).read(columns)
+        return self._open_manifest().read(columns)
 
     def spool_manifest(self, columns: list[str]) -> Spool:
         """`manifest` on the disk. It lacks the columns that an earlier format did not have."""
-        file = pq.ParquetFile(pa.BufferReader(self.files()[MANIFEST]))
+        file = self._open_manifest()
         schema = pa.schema(column for column in file.schema_arrow if column.name in columns)
         return Spool(schema, map(pa.table, file.iter_batches(PART_ROWS, columns=schema.names)))
 
@@ -88,6 +89,13 @@ class Version:
     def stamp(self) -> str | None:
         """Tells apart the versions of a workspace that was deleted and made again. None while unfinished."""
         return entry.stamp if (entry := (self.location / CHECKSUMS).entry()) else None
+
+    def _open_manifest(self) -> pq.ParquetFile:
+        if (
+            content := verified_files(self._reader(), self.location.uri, only=MANIFEST).get(MANIFEST)
+        ) is None:
+            raise ModelError(f"{self.location} is refused: {MANIFEST} is missing from it; restore it")
+        return pq.ParquetFile(pa.BufferReader(content))
 
     def _reader(self) -> Reader:
         return lambda name: (self.location / name).read()
@@ -134,7 +142,9 @@ def manifest_file(manifest: pa.Table) -> bytes:
 
 @lru_cache(maxsize=1)
 def _loaded(version: Version, stamp: str | None) -> Model:
-    return version.load()
+    model = version.load()
+    return_freed_memory()
+    return model
 
 
 @lru_cache(maxsize=4096)

@@ -55,6 +55,9 @@ def test_a_review_by_keyboard_alone(leafflow, desk):
     with chromium_at(desk) as page:
         page.goto("/review?queue=doubts")
         page.keyboard.type("A. Curator\n")
+        second = page.locator("[data-choice]").nth(4).get_attribute("data-choice")
+        page.keyboard.type(".+")
+        expect(page.locator(".window.zoomed .whole")).to_have_attribute("src", f"/pictures/{second}/large")
         press(page, "a")
         expect(page.get_by_role("status")).to_contain_text(f"A. Curator named it {A}")
         assert label() == A

@@ -1,6 +1,7 @@
 """What the pages say of a workspace, also as it changes beneath them."""
 
 import re
+import shutil
 from pathlib import Path
 
 import cv2
@@ -41,6 +42,9 @@ def test_home_counts_what_waits_and_links_every_report(desk):
     assert len(links) == len(list(Path("leafflow-workspace/reports").iterdir())) >= 2
     for link in links:
         assert "sandbox" in desk.page(link).headers["Content-Security-Policy"]
+    shutil.rmtree("leafflow-workspace/reports")
+    assert "Its report" not in words(desk.page("/"))
+    assert "Confusion matrix" in words(desk.page("/models/quick@1/card"))
 
 
 def test_browsing_filters_and_searches(desk, scans):

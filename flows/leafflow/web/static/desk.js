@@ -15,7 +15,8 @@ document.addEventListener("keydown", (event) => {
     return;
   }
   const isPanning = key.startsWith("Arrow") && target.matches(".window.zoomed");
-  const meant = all("[data-key]").find((it) => it.dataset.key.split(" ").includes(key));
+  const bound = all("[data-key]").filter((it) => it.dataset.key.split(" ").includes(key));
+  const meant = bound.find((it) => target.closest(".viewer")?.contains(it)) ?? bound[0];
   if (!meant || isPanning) return;
   event.preventDefault();
   // A key that is held down must not decide on specimens that nobody has seen.
@@ -50,7 +51,8 @@ for (const viewer of all(".viewer")) {
   let zoom = 1;
   let timer;
   const fit = () => stage.style.setProperty("--ratio", whole.naturalWidth / whole.naturalHeight);
-  whole.naturalWidth ? fit() : whole.addEventListener("load", fit);
+  whole.addEventListener("load", fit);
+  if (whole.naturalWidth) fit();
 
   // The part in view is fetched at the size that the file has, and laid over the smaller picture.
   function sharpen() {
@@ -91,6 +93,20 @@ for (const viewer of all(".viewer")) {
   frame.addEventListener("wheel", (event) => {
     event.preventDefault();
     zoomBy(2 ** (-event.deltaY / 300), event);
+  });
+
+  const choices = all("[data-choice]", viewer);
+  for (const choice of choices) {
+    choice.onclick = () => {
+      for (const other of choices) other.ariaPressed = other === choice;
+      viewer.dataset.image = choice.dataset.choice;
+      viewer.querySelector(".choices a").href = choice.dataset.link;
+      stage.replaceChildren(Object.assign(whole, { src: `/pictures/${choice.dataset.choice}/large`, alt: choice.title }));
+      zoomBy(0);
+    };
+  }
+  viewer.querySelector("[data-next]")?.addEventListener("click", () => {
+    choices[(choices.findIndex((it) => it.ariaPressed === "true") + 1) % choices.length].click();
   });
   stage.addEventListener("pointermove", ({ buttons, pointerType, movementX, movementY }) => {
     if (buttons === 1 && pointerType === "mouse") frame.scrollBy(-movementX, -movementY);
