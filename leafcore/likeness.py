@@ -11,7 +11,7 @@ from leafcore.classifiers.predictors import Projection, Squash
 from leafcore.training.preprocessing import fit_squash
 
 _AXES = 128
-# Full whitening would let noise count as much as form. With none, lighting and size outweigh all else.
+# On real sets, the nearest image is of the same species most often about midway between none and full.
 _WHITENING = 0.5
 _RANGE_MARGIN = 0.1
 

@@ -14,6 +14,7 @@ import pytest
 
 from infra.local_stack import PORTS
 from leafflow.server.processes import is_listening
+from tests.support.desk import Client, pictured
 from tests.support.leaves import A, grow
 from tests.support.runs import Api, alive, listening_on, poll, started
 
@@ -40,6 +41,9 @@ def test_one_command_starts_the_stack_and_ctrl_c_stops_it(tmp_path):
             shown = json.dumps([api.of_run(kind, run) for kind in ("artifacts", "logs")])
             assert "3 processed" in shown
             assert "s3://leafflow/workspace" in html.unescape(shown)
+
+            with Client(f"http://127.0.0.1:{4300 + shift}", passwords["UI_TOKEN"]) as desk:
+                poll(lambda: len(pictured(desk.page("/browse"))) == 3)
 
             processes = stack.children(recursive=True)
             assert listening_on(processes) == {"127.0.0.1"}

@@ -16,6 +16,7 @@ from leafflow_tasks.storage.uris import locate
 from leafflow_tasks.store.registry import Registry
 from leafflow_tasks.store.workspace import Workspace
 from tests.released.make_workspace import BUCKET, CORRECTED, QUESTIONS, upload
+from tests.support.desk import desk_here, pictured, words
 from tests.support.herbarium import write_csv
 from tests.support.leaves import A, B, C, leaf, put
 
@@ -65,6 +66,24 @@ def test_every_kind_of_stored_classifier_loads(release, classifier):
     model = leafcore.load_model(release / f"workspace/models/{classifier}/1")
     answers = model.identify(sorted((release / "sources/new/leaves").iterdir()))
     assert [answer.top[0].species for answer in answers] == [A, B, C]
+
+
+def test_its_models_travel(leafflow, release):
+    leafflow("models", "export", "knn", "knn.zip").succeeded()
+    imported = leafflow("models", "import", "knn.zip", "--workspace", "other", "--json").json
+    answers = leafcore.load_model(imported["uri"]).identify(
+        sorted((release / "sources/new/leaves").iterdir())
+    )
+    assert [answer.top[0].species for answer in answers] == [A, B, C]
+
+
+def test_the_desk_shows_it_and_leaves_it_as_it_is(leafflow):
+    with desk_here() as desk:
+        assert "leaf@1" in words(desk.page("/"))
+        [corrected] = pictured(desk.page("/browse", status="corrected"))
+        assert "A curator" in words(desk.page(f"/specimens/{corrected}"))
+        assert "in cross-validation" in words(desk.page("/review", image=corrected))
+    assert json.loads((WORKSPACE / "leafflow-workspace.json").read_text()) == {"format": 1}
 
 
 @pytest.mark.parametrize("table", ["catalogue", "identifications"])

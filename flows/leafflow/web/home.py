@@ -6,7 +6,8 @@ from typing import NamedTuple
 from fastapi import APIRouter, HTTPException
 from starlette.responses import Response
 
-from leafflow.web.rendering import TheDesk, page
+from leafflow.web.models import listed
+from leafflow.web.rendering import REPORT_POLICY, TheDesk, page
 from leafflow_tasks.desk.browsing import count_collections, count_open
 from leafflow_tasks.storage.location import Entry
 from leafflow_tasks.store.workspace import Workspace
@@ -14,10 +15,6 @@ from leafflow_tasks.store.workspace import Workspace
 routes = APIRouter()
 _LATEST_REPORTS = 8
 _KINDS = {".html": "text/html", ".csv": "text/csv", ".json": "application/json", ".md": "text/plain"}
-# Whoever can write to the workspace must not be able to run a script at the desk.
-REPORT_POLICY = {
-    "Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-}
 
 
 class Report(NamedTuple):
@@ -53,8 +50,12 @@ def home(desk: TheDesk) -> Response:
         collections=collections,
         last=max(collections, key=lambda row: row["changed_at"], default=None),
         waiting=count_open(index),
-        production=list(filter(None, map(registry.production, names))),
-        held=list(filter(None, map(registry.held, names))),
+        production=[listed(registry, version) for version in map(registry.production, names) if version],
+        held=[
+            it
+            for version in map(registry.latest, names)
+            if version and (it := listed(registry, version)).is_held
+        ],
         reports=reports,
         shown_reports=_LATEST_REPORTS,
     )
@@ -68,9 +69,7 @@ def reports(desk: TheDesk) -> Response:
 @routes.get("/reports/{path:path}")
 def report(desk: TheDesk, path: str) -> Response:
     """The name only picks from the folder's own listing."""
-    if not (listed := next((it.path for it in _reports(desk.workspace) if it.path == path), None)):
+    if not (known := next((it.path for it in _reports(desk.workspace) if it.path == path), None)):
         raise HTTPException(404, "the workspace has no such report; it may have been deleted")
-    kind = _KINDS.get(listed[listed.rfind(".") :], "application/octet-stream")
-    return Response(
-        (desk.workspace.root / f"reports/{listed}").read(), media_type=kind, headers=REPORT_POLICY
-    )
+    kind = _KINDS.get(known[known.rfind(".") :], "application/octet-stream")
+    return Response((desk.workspace.root / f"reports/{known}").read(), media_type=kind, headers=REPORT_POLICY)

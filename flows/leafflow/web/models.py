@@ -1,26 +1,49 @@
 """The models: their cards, the gate's reasons, and moving `production`."""
 
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from leafcore.errors import InputError
-from leafflow.web.home import REPORT_POLICY
-from leafflow.web.rendering import TheDesk, address, page
+from leafcore.errors import InputError, ModelError
+from leafflow.web.rendering import REPORT_POLICY, TheDesk, address, page
 from leafflow_tasks.desk.browsing import at_sources
 from leafflow_tasks.desk.desk import Desk
 from leafflow_tasks.reports.model import card_page
-from leafflow_tasks.store.registry import BY_HAND, Version
+from leafflow_tasks.store.registry import BY_HAND, Registry, Version
 
 routes = APIRouter()
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A version with its `facts`, or else the `fault` of its card."""
+
+    version: Version
+    facts: dict[str, Any] | None
+    fault: str | None = None
+    is_held: bool = False
+
+
+def listed(registry: Registry, version: Version) -> Listed:
+    """One damaged version must not hide the others."""
+    try:
+        facts = version.facts()
+    except ModelError as error:
+        return Listed(version, None, str(error))
+    return Listed(version, facts, is_held=registry.is_held(version))
 
 
 @routes.get("/models")
 def models(desk: TheDesk) -> Response:
     registry = desk.registry
-    held = {str(version) for version in map(registry.held, registry.names()) if version}
-    return page("models.html", versions=registry.summaries(), held=held)
+    names = registry.names()
+    return page(
+        "models.html",
+        versions={name: [listed(registry, version) for version in registry.versions(name)] for name in names},
+        production=list(map(registry.production, names)),
+    )
 
 
 @routes.get("/models/{reference}")

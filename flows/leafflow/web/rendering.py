@@ -15,6 +15,10 @@ from leafflow_tasks.desk.index import Index, Row
 from leafflow_tasks.reports.page import templates
 
 HASH = r"^[0-9a-f]{64}$"
+# Whoever can write to the workspace must not be able to run a script at the desk.
+REPORT_POLICY = {
+    "Content-Security-Policy": "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+}
 
 
 async def _desk_of(request: Request) -> Desk:

@@ -24,7 +24,8 @@ class Comparison:
 
     @property
     def notes(self) -> str:
-        return (latest(self.history, "note") or {}).get("notes") or ""
+        """On one line, as a form's field gives it back."""
+        return " ".join(((latest(self.history, "note") or {}).get("notes") or "").split())
 
 
 def compare(desk: Desk, index: Index, copies: list[Row], case: Row | None) -> Comparison:
@@ -34,18 +35,18 @@ def compare(desk: Desk, index: Index, copies: list[Row], case: Row | None) -> Co
     label = open_case.get("label") or (specimen["name"] if specimen["certain"] else None)
     suggested = open_case.get("suggested")
     ranking = desk.stored_ranking(index, specimen) if suggested else desk.ranking(index, specimen)
-    known = ranking["top"] if ranking and ranking["status"] != "unknown" else []
-    rivals = [ranked["species"] for ranked in known if ranked["species"] not in (label, suggested)]
-    if not suggested and rivals:
-        suggested = rivals.pop(0)
-    suggested = None if suggested == label else suggested
-    # With no species of its own, it is shown beside the model's first two.
-    beside = label if specimen["species"] else next(iter(rivals), label)
-    names = (beside, suggested) if specimen["species"] else (suggested, beside)
+    ranked = [it["species"] for it in ranking["top"]] if ranking and ranking["status"] != "unknown" else []
+    if specimen["species"] or open_case.get("queue") == "conflicts":
+        suggested = suggested or next((name for name in ranked if name != label), None)
+        names = [label, suggested]
+    else:
+        # Only the model's answer can be accepted. It is shown beside the runner-up.
+        suggested, names = next(iter(ranked), None), [*ranked[:2], label][:2]
     examples = {name: desk.examples(index, specimen, name) for name in names if name}
     if suggested and (copy := open_case.get("other")):
         # The copy that has the other name comes first.
         examples[suggested][:0] = at_sources(index, [copy]).values()
+    suggested = None if suggested == label else suggested
     return Comparison(specimen, label, suggested, examples, ranking, history_of(index, specimen["sha256"]))
 
 

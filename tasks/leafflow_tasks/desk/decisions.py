@@ -102,10 +102,10 @@ def rows_of_undo(index: Index, sequence: int, curator: str) -> tuple[list[Row], 
             "note": {"notes": ""},
             "rejection": {"certain": False},
         }
-        withdrawn.append(row | nothing[row["origin"]] | {"corrected_by": curator})
+        withdrawn.append(row | nothing[row["origin"]] | {"corrected_by": curator, "restored_from": None})
         earlier = next((it for it in own if it["sequence"] < sequence), None)
         if earlier and (earlier["certain"] or earlier["verbatim"] or earlier["notes"]):
-            restored.append(earlier)
+            restored.append(earlier | {"restored_from": earlier["restored_from"] or earlier["sequence"]})
     if not withdrawn:
         raise InputError("there is nothing to undo")
     return withdrawn, restored
@@ -134,6 +134,8 @@ def _settle(index: Index, sha256: str, relabel: bool) -> None:
     history = history_of(index, sha256)
     correction = latest(history, "correction") or {}
     stands = bool(correction.get("verbatim"))
+    # A conflict that the index lists was found in spite of every earlier decision.
+    settles = stands and (correction["restored_from"] or correction["sequence"]) >= index.contents.read_at
     if relabel and stands:
         index.contents.known.add(filter(None, [correction["name"]]))
         if sources := [copy["source"] for copy in index.copies(sha256) if copy["in_conflict"]]:
@@ -143,10 +145,12 @@ def _settle(index: Index, sha256: str, relabel: bool) -> None:
                 f"UPDATE cases SET done = true WHERE {agreeing}", name=correction["name"], sources=sources
             )
     if relabel:
-        index.relabel(sha256, correction if stands else None)
+        index.relabel(sha256, correction if stands else None, settles)
     verdicts = {row["name"]: row["certain"] for row in reversed(history) if row["origin"] == "rejection"}
     index.rows(
-        "UPDATE cases SET done = if(queue = 'answers', $rejected OR $stands, $stands) WHERE id = $id",
+        """UPDATE cases SET done = CASE queue WHEN 'conflicts' THEN $settles WHEN 'doubts' THEN $stands
+                                              ELSE $stands OR $rejected END WHERE id = $id""",
+        settles=settles,
         id=id_of(sha256),
         rejected=any(verdicts.values()),
         stands=stands,

@@ -57,6 +57,8 @@ class Contents:
     models: dict[str, Version]
     """For each collection, the version in production that suits it, if any does."""
     known: KnownNames
+    read_at: int
+    """The `sequence` after all that it was built from."""
     last_sequence: int
     label_files: set[str]
     flags: list[str]
@@ -109,13 +111,13 @@ class Index:
             names = [column[0] for column in cursor.description or ()]
             return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
-    def relabel(self, sha256: str, label: Row | None) -> None:
+    def relabel(self, sha256: str, label: Row | None, settled: bool) -> None:
         """Give the files with this content a curator's label, or else the one that they had before."""
         values = ", ".join(f"{it} = {f'${it}' if label else f'given.{it}'}" for it in LABEL_COLUMNS)
         derived = ", ".join(f"{column} = {sql}" for column, sql in DERIVED.items())
         own = is_among("rowid", (copy["position"] for copy in self.copies(sha256)))
         given = {column: label[column] for column in LABEL_COLUMNS} if label else {}
-        self.rows(f"UPDATE specimens SET {values}, settled = {bool(label)} WHERE {own}", **given)
+        self.rows(f"UPDATE specimens SET {values}, settled = {settled} WHERE {own}", **given)
         self.rows(f"UPDATE specimens SET {derived} WHERE {own}")
         self.revisions[sha256] += 1
 

@@ -55,10 +55,10 @@ def build_index(workspace: Workspace, model: str | None, synonyms: dict[str, str
         flags = current.query(
             "SELECT DISTINCT unnest(flags) AS flag FROM flagged ORDER BY flag", flagged=flagged
         )
-        known, sequence = KnownNames(current), current.next_sequence()
+        known, sequence = KnownNames(current), current.last_sequence() + 1
     index.rows("CHECKPOINT")
     index.contents = Contents(
-        collections, models, known, sequence, label_files, flags["flag"].to_pylist(), faults
+        collections, models, known, sequence, sequence - 1, label_files, flags["flag"].to_pylist(), faults
     )
     return_freed_memory()
     return index
@@ -66,13 +66,13 @@ def build_index(workspace: Workspace, model: str | None, synonyms: dict[str, str
 
 def _usable_latest(registry: Registry, faults: list[str]) -> Iterator[Version]:
     """A damaged model must not close the desk."""
-    for version in filter(None, map(registry.latest, without_demos(registry.names()))):
+    for name in without_demos(registry.names()):
         try:
-            version.files()
+            if version := registry.latest_trained(name):
+                version.files()
+                yield version
         except ModelError as error:
             faults.append(str(error))
-        else:
-            yield version
 
 
 def _flagged(workspace: Workspace, collections: dict[str, Collection]) -> Iterator[pa.Table]:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from leafflow_tasks.desk.decisions import Decision, heed, rows_of_decision, rows
 from leafflow_tasks.desk.index import DECISIONS, Index, Row
 from leafflow_tasks.store.answers import identifications_table
 from leafflow_tasks.store.catalogue import catalogue_table, labels_table
+from leafflow_tasks.store.parts import scan_parts
 from leafflow_tasks.store.registry import Registry
 from leafflow_tasks.store.schemas import LABELS
 from leafflow_tasks.store.sheets import readings_table
@@ -47,6 +49,7 @@ class Watcher:
         ]
         self._index: Index | None = None
         self._stamp: object = None
+        self._unheeded: dict[str, list[pa.Table]] = {}
         self._looked_at = self._built_at = self._build_seconds = 0.0
         self._decided_at: float | None = None
         self._deciding, self._closed = threading.RLock(), threading.Event()
@@ -77,17 +80,20 @@ class Watcher:
 
     def decide(self, decision: Decision) -> int:
         """Returns its `sequence`, once it is in the workspace."""
-        return self._store(lambda index: [rows_of_decision(index, decision)])
+        return self._store([decision.sha256], lambda index: [rows_of_decision(index, decision)])
 
     def undo(self, sequence: int, curator: str) -> int:
-        return self._store(lambda index: list(rows_of_undo(index, sequence, curator)))
+        rows = self.index().rows("SELECT sha256 FROM decisions WHERE sequence = $sequence", sequence=sequence)
+        hashes = [row["sha256"] for row in rows]
+        return self._store(hashes, lambda index: list(rows_of_undo(index, sequence, curator)))
 
-    def _store(self, steps_for: Callable[[Index], list[list[Row]]]) -> int:
+    def _store(self, hashes: list[str], steps_for: Callable[[Index], list[list[Row]]]) -> int:
         self.index()
         with self._deciding:
             assert self._index
             index = self._index
-            self._catch_up(index)
+            if not self._catch_up(index):
+                self._catch_up_on(index, hashes)
             first = max(time.time_ns() // 1000, index.contents.last_sequence + 1)
             rows = [
                 row | {"sequence": first + at} for at, step in enumerate(steps_for(index)) for row in step
@@ -111,6 +117,20 @@ class Watcher:
                 heeded.add(name)
                 self._decided_at = time.monotonic()
         return heeded == set(files)
+
+    def _catch_up_on(self, index: Index, hashes: list[str]) -> None:
+        """Find the decisions on these images in the files that are too large to take in whole."""
+        found = {}
+        for name, size in self._labels.files().items():
+            if name in self._unheeded:
+                found[name] = self._unheeded[name]
+            elif name not in index.contents.label_files:
+                parts = scan_parts(self._labels, LABELS.names, {name: size})
+                found[name] = [rows.filter(pc.field("origin").isin(DECISIONS)) for _, rows in parts]
+        self._unheeded = found
+        for rows in chain.from_iterable(self._unheeded.values()):
+            if len(own := rows.filter(pc.field("sha256").isin([*hashes, ""]))):
+                heed(index, own)
 
     def _tick(self) -> None:
         """An idle desk asks little of the storage, whose requests may cost money."""

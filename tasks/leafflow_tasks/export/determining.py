@@ -62,8 +62,10 @@ def _rankings(
     return first, Rankings(codes[: len(first)], probabilities[: len(first)])
 
 
-def _known(views: Iterable[dict[str, Any]], query: Query) -> list[Identification]:
+def _known(views: list[dict[str, Any]], query: Query) -> list[Identification]:
     """Each was judged known or unknown when it was identified, by the threshold then asked for."""
+    if any(view["status"] == "rejected" for view in views):
+        return []  # The other views' answers, which the curator never saw, must not win by that.
     distinct = {view["sha256"]: view for view in views if view["status"] == "identified"}
     answers: Iterable[Identification] = (from_row(distinct[sha256]) for sha256 in sorted(distinct))
     if (checklist := query.checklist) is not None:

@@ -26,6 +26,7 @@ from leafflow_tasks.storage.uris import stored
 from leafflow_tasks.store.answers import identifications_table
 from leafflow_tasks.store.catalogue import Snapshot, snapshot, with_hashes
 from leafflow_tasks.store.registry import Registry, Version
+from leafflow_tasks.store.schemas import DECIDED_AT
 from leafflow_tasks.store.workspace import Workspace
 from leafflow_tasks.tables.rows import rows_matching, value_counts
 from leafflow_tasks.tables.writing import write_table, writing
@@ -132,7 +133,7 @@ def export_corrections(
                     FROM images ANTI JOIN conflicts USING (sha256)
                     JOIN (SELECT sha256 AS corrected_on, corrected_by, notes.notes, reviewed,
                                  specimen AS corrected_specimen,
-                                 make_timestamp(sequence) AS identified_at
+                                 make_timestamp({DECIDED_AT}) AS identified_at
                           FROM corrections LEFT JOIN notes USING (sha256)) USING (corrected_on)
                     WHERE list_contains($names, collection)
                       -- A view that the curator never saw may since have gone to another specimen.

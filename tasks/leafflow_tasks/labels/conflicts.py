@@ -12,6 +12,7 @@ from leafflow_tasks.labels.known_names import KnownNames
 from leafflow_tasks.storage.spool import Spool
 from leafflow_tasks.store.catalogue import Snapshot, lean_snapshot
 from leafflow_tasks.store.collections import with_peers
+from leafflow_tasks.store.schemas import DECIDED_AT
 from leafflow_tasks.store.workspace import Workspace
 
 _LISTED = 2000
@@ -25,7 +26,8 @@ FROM chosen WHERE conflict NOT NULL AND origin IS DISTINCT FROM 'correction'"""
 
 # Format 1 did not store what a correction overrode, but the labels of that time are still there.
 _WITH_CORRECTIONS = f"""
-WITH latest AS (FROM label_rows SEMI JOIN corrections USING (sha256, sequence) WHERE origin = 'correction'),
+WITH latest AS (SELECT * REPLACE ({DECIDED_AT} AS sequence) FROM label_rows
+                SEMI JOIN corrections USING (sha256, sequence) WHERE origin = 'correction'),
 before AS (
     SELECT latest.sha256, arg_max(claim(old.name, old.certain), (old.origin = 'table', old.sequence)) AS said
     FROM label_rows old JOIN (FROM latest WHERE overrides IS NULL) latest USING (collection, path)

@@ -182,9 +182,11 @@ class Snapshot:
 
     def next_sequence(self) -> int:
         """The snapshot's time in microseconds, but later than every stored row even if a clock went back."""
+        return max(self._taken, self.last_sequence() + 1)
+
+    def last_sequence(self) -> int:
         rows = "SELECT sequence FROM catalogue_rows UNION ALL SELECT sequence FROM label_rows"
-        last = self.query(f"SELECT coalesce(max(sequence), 0) FROM ({rows})")[0][0].as_py()
-        return max(self._taken, int(last) + 1)
+        return int(self.query(f"SELECT coalesce(max(sequence), 0) FROM ({rows})")[0][0].as_py())
 
 
 @contextmanager

@@ -158,6 +158,7 @@ def _facts(version: Version, stamp: str | None) -> dict[str, Any]:
         "images": card["images"],
         "created": card["created"],
         "gate": card["gate"],
+        "imported": "imported" in card,
     }
 
 
@@ -179,6 +180,11 @@ class Registry:
     def latest(self, name: str) -> Version | None:
         complete = (version for version in self.claimed(name)[::-1] if (version.location / CHECKSUMS).entry())
         return next(complete, None)
+
+    def latest_trained(self, name: str) -> Version | None:
+        """The latest that was trained in this workspace, or else the latest that was imported."""
+        own = (it for it in self.claimed(name)[::-1] if it.stamp() and not it.facts()["imported"])
+        return next(own, None) or self.latest(name)
 
     def production(self, name: str) -> Version | None:
         _, history = self._promotions(name)
@@ -292,11 +298,12 @@ class Registry:
         _, history = self._promotions(name)
         return self._version(name, history[-2]) if len(history) > 1 else None
 
-    def held(self, name: str) -> Version | None:
-        """The latest version, if the gate held it back and nobody has moved `production` since."""
-        latest = self.latest(name)
-        gate = latest.facts()["gate"] if latest else None
-        return latest if gate and not gate["promote"] and gate["moves"] == self.moves(name) else None
+    def is_held(self, version: Version) -> bool:
+        """Whether it is the latest, the gate held it back, and nobody has moved `production` since."""
+        gate = version.facts()["gate"]
+        if gate["promote"] or version != self.latest(version.name):
+            return False
+        return bool(gate["moves"] == self.moves(version.name))
 
     def moves(self, name: str) -> int:
         """How often `production` has moved."""

@@ -40,5 +40,8 @@ LABELS = pa.schema(
         ("sequence", pa.int64()),
         *((name, pa.string()) for name in (*CLAIM_COLUMNS, "written", "overrides", "notes", "corrected_by")),
         ("reviewed", pa.bool_()),
+        ("restored_from", pa.int64()),
     ]
 )
+DECIDED_AT = "coalesce(restored_from, sequence)"
+"""SQL for when a curator decided. A decision that an undo has restored keeps its first time."""

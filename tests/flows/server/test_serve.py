@@ -16,6 +16,7 @@ import pytest
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, PREFECT_HOME, temporary_settings
 
 from leafflow.server.processes import free_port
+from tests.support.desk import Client
 from tests.support.leaves import A, B, grow, leaf, put
 from tests.support.runs import QUICK_RECIPE, Api, alive, listening_on, poll, started
 from tests.support.services import BIN, run_here
@@ -106,6 +107,17 @@ def test_the_schedule_trains_and_identifies(served, machine):
     assert served.state["type"] == "COMPLETED", served.state["message"]
     keys = {artifact["key"] for artifact in served.api.of_run("artifacts", served.first)}
     assert keys >= {"gate-quick", "identify-quick"}
+
+
+def test_the_artifacts_link_to_pages_of_the_desk_that_it_starts(served):
+    address, _, token = served.ready["desk"].partition("/?token=")
+    shown = json.dumps(served.api.of_run("artifacts", served.first))
+    links = set(re.findall(rf"\]\({re.escape(address)}([^)]+)\)", shown))
+    assert {"/browse?collection=leaves", "/models/quick%401/card", "/review?queue=answers"} < links
+    assert token not in shown
+    with Client(address, token) as desk:
+        desk.page("/")
+        assert {desk.get(link).status_code for link in links} == {200}
 
 
 def test_a_run_is_cancelled_while_another_of_its_collection_is_going(served):

@@ -136,6 +136,14 @@ def test_a_held_model_is_explained_promoted_and_rolled_back(leafflow):
         assert (refused.status_code, leafflow.json("models", "show")["version"]) == (409, 1)
 
 
+def test_a_damaged_card_closes_no_page(scans):
+    Path("leafflow-workspace/models/quick/1/model.json").write_text("{")
+    with desk_here() as desk:
+        for path in ("/", "/models"):
+            assert "model.json is missing or damaged" in words(desk.page(path))
+        desk.page("/review")
+
+
 def test_a_workspace_and_its_images_in_s3(leafflow, s3):
     leafflow("run", grow(f"{s3}/leaves"), "--workspace", f"{s3}/workspace").succeeded()
     with desk_here(workspace=f"{s3}/workspace") as desk:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from leafflow_tasks.storage.delta import AppendOnlyTable
-from leafflow_tasks.store.catalogue import labels_table
+from leafflow_tasks.store.catalogue import Snapshot, labels_table
 from leafflow_tasks.store.workspace import Workspace
 from tests.support.desk import TOKEN, Client, desk_here, form_of, pictured, sha256, words
 from tests.support.herbarium import DOUBTFUL, GENUS_ONLY, MISLABELLED, UNNAMED, barcode, write_csv
@@ -145,6 +145,67 @@ def test_a_conflict_is_settled(leafflow):
         assert "0 conflicts" in words(desk.page("/"))
     assert leafflow.exported("conflicts") == []
     assert leafflow.species()[f"{B}/copy.jpg"] == A
+
+
+def test_undo_restores_an_old_decision_with_its_date_and_its_conflict(leafflow, monkeypatch):
+    def ingest(date):
+        records = [{"file": "0.jpg", "scientificName": A, "dateIdentified": date}]
+        leafflow("ingest", "scans", "--labels", write_csv("records.csv", records)).succeeded()
+
+    image = sha256(put("scans/0.jpg", leaf(A, 0)))
+    ingest("2020-01-01")
+    with monkeypatch.context() as patch:
+        patch.setattr(Snapshot, "next_sequence", lambda _: 1_700_000_000_000_000)
+        row = {"sha256": image, "corrected_species": B, "curator": "B. Curator", "notes": "two\nlines"}
+        leafflow("review", "--apply", write_csv("filled.csv", [row])).succeeded()
+    ingest("2025-06-01")
+    conflicts = leafflow.exported("conflicts")
+    assert "on 2023-11-14" in conflicts[0]["detail"]
+    with desk_here() as desk:
+        page = desk.page("/review", queue="conflicts")
+        assert form_of(page)["noted"] == "two lines"
+        page = desk.decide(page, "accept")
+        assert leafflow.exported("conflicts") == []
+        assert "Conflicts 1" in words(desk.decide(page, "undo"))
+    assert leafflow.exported("conflicts") == conflicts
+
+
+def test_a_large_table_of_corrections_is_not_overwritten_unseen(leafflow, desk, scans, monkeypatch):
+    page = desk.page("/review", image=sha256(scans[WRONG]))
+    monkeypatch.setattr("leafflow_tasks.desk.watching._FEW_DECISIONS", 0)
+    monkeypatch.setattr(
+        "leafflow_tasks.desk.watching.Watcher._stamp_now", lambda _: Path("absent").read_text()
+    )
+    leafflow.correct({scans[WRONG]: D}).succeeded()
+    assert desk.decide(page, "confirm").status_code == 409
+    assert names(leafflow)[WRONG] == D
+
+
+def test_a_rejection_does_not_let_another_views_answer_win(leafflow):
+    leafflow("run", grow("leaves", seeds=range(10))).succeeded()
+    views = [put(f"scans/ABC1_{view}.jpg", leaf(name, 30)) for view, name in (("a", A), ("b", B))]
+    leafflow("ingest", "scans", "--pattern", r"(ABC\d)").succeeded()
+    leafflow("identify", "scans", "--keep-known", 1).succeeded()
+    with desk_here() as desk:
+        desk.decide(
+            desk.page("/review", queue="answers", image=sha256(views[0])), "reject"
+        ).raise_for_status()
+    assert leafflow.json("export", "identifications", "out.csv", "--min-precision", 0)["rows"] == 0
+
+
+def test_the_runner_up_is_never_offered_as_the_models_answer(leafflow, scans):
+    leafflow("train", "--rank", "genus").succeeded()
+    with desk_here(model="quick-genus", keep_known=1) as desk:
+        form = form_of(desk.page("/review", queue="answers", image=sha256(scans[barcode(GENUS_ONLY)])))
+    assert (form["label"], form["suggested"]) == (A.split()[0], "")
+
+
+def test_a_colleagues_model_does_not_hide_the_doubts(leafflow, scans):
+    leafflow("run", grow("theirs", seeds=range(500, 505)), "--workspace", "other").succeeded()
+    leafflow("models", "export", "quick", "theirs.zip", "--workspace", "other").succeeded()
+    leafflow("models", "import", "theirs.zip").succeeded()
+    with desk_here() as desk:
+        assert form_of(desk.page("/review", queue="doubts"))["label"] == C
 
 
 def test_two_curators_at_two_desks_lose_nothing(leafflow, desk, scans):
