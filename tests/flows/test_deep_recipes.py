@@ -80,6 +80,7 @@ def test_a_worker_without_the_weights_fails_the_run_and_blames_no_image(leafflow
 
 
 @pytest.mark.weights
+@pytest.mark.thorough
 def test_the_demo_shows_sheets_and_a_stranger_among_them(leafflow, monkeypatch):
     monkeypatch.setattr("leafflow_tasks.ingest.demo._PER_SPECIES", 3)
     monkeypatch.setattr("leafflow_tasks.ingest.demo._SHEETS_PER_SPECIES", 4)

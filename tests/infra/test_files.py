@@ -41,7 +41,7 @@ def test_compose_accepts_the_stack_and_publishes_only_on_loopback():
     published = {
         (port["host_ip"], port["target"]) for one in services.values() for port in one.get("ports", ())
     }
-    assert published == {("127.0.0.1", port) for port in (4200, 8333, 8787)}
+    assert published == {("127.0.0.1", port) for port in (4200, 4300, 8333, 8787)}
     for name in ("worker", "serve"):
         assert [
             mount["read_only"] for mount in services[name]["volumes"] if mount["target"] == "/images"

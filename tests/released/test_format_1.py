@@ -154,4 +154,5 @@ def test_one_of_its_images_can_be_forgotten(leafflow):
 
 def test_the_card_of_one_of_its_models_can_be_written_again(leafflow):
     version = Registry(Workspace.open(str(WORKSPACE))).resolve("leaf@1")
-    assert b"Confusion matrix" in model_page(version.card(), version.manifest(), stored_decision(version))
+    card = version.card()
+    assert b"Confusion matrix" in model_page(card, version.manifest(), stored_decision(card))

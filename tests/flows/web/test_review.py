@@ -105,7 +105,7 @@ def test_a_decision_that_cannot_be_stored_is_not_shown_as_saved(leafflow, desk, 
     assert form_of(desk.page("/review", queue="doubts"))["label"] == C
 
 
-@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("stored", [False, pytest.param(True, marks=pytest.mark.thorough)])
 def test_answers_for_undetermined_sheets_are_accepted_or_rejected(leafflow, scans, stored):
     undetermined = [*(barcode(number) for number in (UNNAMED, DOUBTFUL, GENUS_ONLY)), "stray"]
     asking = "identify", *(scans[name] for name in undetermined), "--keep-known", 1
